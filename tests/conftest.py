@@ -1,0 +1,16 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_environment(monkeypatch, tmp_path_factory):
+    """No test sees the developer's keys or sessions."""
+    for name in list(os.environ):
+        if name.endswith(("_API_KEY", "_BASE_URL", "_AUTH_TOKEN")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("TETHER_HOME", str(tmp_path_factory.mktemp("home")))
