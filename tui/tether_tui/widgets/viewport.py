@@ -1,0 +1,120 @@
+"""A window on a long run of blocks. It is laid out from where it is, so no total height is needed."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple, Protocol
+
+from textual.cache import LRUCache
+
+from tether_tui.paint import Row
+
+CACHED_BLOCKS = 512
+
+
+class Blocks(Protocol):
+    """What a scroller shows. Only blocks in or beside the view are ever asked for."""
+
+    def __len__(self) -> int: ...
+
+    def version(self, index: int) -> Hashable:
+        """A cheap value that differs whenever the block's rows would. It is read on every frame."""
+
+    def rows(self, index: int, width: int) -> Sequence[Row]:
+        """The block's rows, with any blank row that parts it from its neighbour. There may be none."""
+
+
+class Place(NamedTuple):
+    block: int
+    row: int
+
+
+class Viewport:
+    """Either follows the end of the blocks, or stays at `top`."""
+
+    def __init__(self, source: Blocks) -> None:
+        self.source = source
+        self.width = self.height = 0
+        self.top = Place(0, 0)
+        self.following = True
+        self._cache: LRUCache[int, tuple[Hashable, Sequence[Row]]] = LRUCache(CACHED_BLOCKS)
+        self._floor = Place(0, 0)  # following does not move the view back above this
+        self._seen: tuple[int, Hashable] = (0, None)  # the length and last version when it left the end
+
+    def resize(self, width: int, height: int) -> None:
+        if (width, height) == (self.width, self.height):
+            return
+        self.height, self._floor = height, Place(0, 0)
+        if width != self.width:
+            block, row = self.top
+            before = len(self.rows(block)) if row and not self.following and block < len(self.source) else 0
+            self.width = width
+            self._cache.clear()
+            self.top = Place(block, row * len(self.rows(block)) // before if before else 0)
+
+    def rows(self, block: int) -> Sequence[Row]:
+        version = self.source.version(block)
+        cached = self._cache.get(block)
+        if cached is None or cached[0] != version:
+            self._cache.discard(block)
+            cached = self._cache[block] = version, self.source.rows(block, self.width)
+        return cached[1]
+
+    def layout(self) -> list[tuple[Place, Row]]:
+        """The rows in view. A view that reaches the end follows it from then on."""
+        if not self.following:
+            view = list(islice(self.onwards(self.top), self.height + 1))
+            if len(view) > self.height:
+                return view[:-1]
+            self.following = True
+        end = self._back(Place(len(self.source), 0), self.height)
+        if self._floor <= end or not any(self.onwards(self._floor)):
+            self._floor = Place(0, 0)
+        self.top = max(end, self._floor)
+        return list(islice(self.onwards(self.top), self.height))
+
+    def scroll(self, rows: int) -> None:
+        """Move down by some rows, or up if they are negative."""
+        if rows < 0:
+            self.go_to(self._back(self.top, -rows))
+        elif not self.following:
+            below = next(islice(self.onwards(self.top), rows, None), None)
+            self.go_to(below[0] if below else Place(len(self.source), 0))
+
+    def go_to(self, top: Place) -> None:
+        if self.following and (length := len(self.source)):
+            self._seen = length, self.source.version(length - 1)
+        self.top, self.following, self._floor = top, False, Place(0, 0)
+
+    def follow(self) -> None:
+        self.following, self._floor = True, Place(0, 0)
+
+    def keep(self, block: int) -> None:
+        """Stay put although `block` has changed its height, even if that leaves space at the bottom."""
+        gone = self.top.block == block and self.top.row >= len(self.rows(block))
+        self.go_to(Place(block, 0) if gone else self.top)
+        self._floor = self.top
+
+    @property
+    def unseen(self) -> int:
+        """How many blocks have arrived or grown since the view left the end."""
+        length, version = self._seen
+        if self.following or not 0 < length <= len(self.source):
+            return 0
+        return len(self.source) - length + (self.source.version(length - 1) != version)
+
+    def progress(self, place: Place) -> float:
+        """How far through the blocks a place is, from 0 to 1, as if all were of one height."""
+        return (place.block + place.row / len(self.rows(place.block))) / len(self.source)
+
+    def onwards(self, start: Place) -> Iterator[tuple[Place, Row]]:
+        for block in range(start.block, len(self.source)):
+            rows = self.rows(block)
+            for row in range(start.row if block == start.block else 0, len(rows)):
+                yield Place(block, row), rows[row]
+
+    def _back(self, start: Place, count: int) -> Place:
+        block, row = min(start, Place(len(self.source), 0))
+        while row < count and block > 0:
+            block -= 1
+            row += len(self.rows(block))
+        return Place(block, max(row - count, 0))
