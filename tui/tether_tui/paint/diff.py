@@ -75,10 +75,11 @@ def _pairs(entries: list[_Entry]) -> Iterator[tuple[int, int]]:
     """The index of each removed line with that of the added line in its place."""
     removed: list[int] = []
     lines = (index for index, entry in enumerate(entries) if entry.sign != _NOTE)
-    for sign, run in groupby(lines, lambda index: entries[index].sign):
+    for sign, group in groupby(lines, lambda index: entries[index].sign):
+        run = list(group)
         if sign == "+":
             yield from zip(removed, run, strict=False)
-        removed = list(run) if sign == "-" else []
+        removed = run if sign == "-" else []
 
 
 def _changed_words(old: str, new: str) -> tuple[list[Span], list[Span]] | None:
