@@ -1,0 +1,60 @@
+"""The plugin kernel: contexts, fibers, services, effects and events. It imports no heavy library."""
+
+from tether.kernel.context import Context
+from tether.kernel.dispatch import Around
+from tether.kernel.effects import Cleanup, Disposer
+from tether.kernel.errors import (
+    Aborted,
+    DuplicateEntry,
+    DuplicateService,
+    InactiveEffect,
+    InvalidConfig,
+    KernelError,
+    NoAccess,
+    NoService,
+    NotProvider,
+)
+from tether.kernel.events import UNAIMED, Aim, Bail, Emit, Next, Parallel, Scope, Serial, Waterfall
+from tether.kernel.fiber import FAULT, PLUGIN, SERVICE, STATUS, Fault, Fiber, State, Status
+from tether.kernel.registry import Registry
+from tether.kernel.services import PerCaller, Service
+from tether.kernel.tree import TREE, NotReady, Tree
+
+__all__ = [
+    "FAULT",
+    "PLUGIN",
+    "SERVICE",
+    "STATUS",
+    "TREE",
+    "UNAIMED",
+    "Aborted",
+    "Aim",
+    "Around",
+    "Bail",
+    "Cleanup",
+    "Context",
+    "Disposer",
+    "DuplicateEntry",
+    "DuplicateService",
+    "Emit",
+    "Fault",
+    "Fiber",
+    "InactiveEffect",
+    "InvalidConfig",
+    "KernelError",
+    "Next",
+    "NoAccess",
+    "NoService",
+    "NotProvider",
+    "NotReady",
+    "Parallel",
+    "PerCaller",
+    "Registry",
+    "Scope",
+    "Serial",
+    "Service",
+    "State",
+    "Status",
+    "Tree",
+    "Waterfall",
+]

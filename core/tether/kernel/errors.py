@@ -1,0 +1,91 @@
+"""What goes wrong in a plugin becomes an ordinary exception that can be told in one line."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import traceback
+from typing import ClassVar
+
+
+class KernelError(Exception):
+    """The message is complete: it is shown without the name of the class."""
+
+    code: ClassVar[str] = "KERNEL_ERROR"
+
+
+class InactiveEffect(KernelError):
+    code = "INACTIVE_EFFECT"
+
+
+class DuplicateService(KernelError):
+    code = "DUPLICATE_SERVICE"
+
+
+class DuplicateEntry(KernelError):
+    code = "DUPLICATE_ENTRY"
+
+
+class InvalidConfig(KernelError):
+    code = "INVALID_CONFIG"
+
+
+class NoAccess(KernelError):
+    code = "NO_ACCESS"
+
+
+class NoService(KernelError):
+    code = "NO_SERVICE"
+
+
+class NotProvider(KernelError):
+    code = "NOT_PROVIDER"
+
+
+class Aborted(KernelError):
+    """Plugin code called `sys.exit`, was cancelled, or ran out of time."""
+
+    code = "ABORTED"
+
+
+FAILURES = (Exception, SystemExit, asyncio.CancelledError)
+"""All that plugin code may raise without taking the process down."""
+
+
+def as_failure(error: BaseException) -> Exception:
+    """Make one of `FAILURES` safe to raise in another task. The caller's own cancellation passes."""
+    if isinstance(error, Exception):
+        return error
+    if isinstance(error, SystemExit):
+        return Aborted(f"called sys.exit({error.code!r})").with_traceback(error.__traceback__)
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise error
+    return Aborted("was cancelled").with_traceback(error.__traceback__)
+
+
+def describe(error: BaseException) -> str:
+    """One line: where the plugin's author should look, and the cause."""
+    if isinstance(error, SyntaxError) and error.filename:
+        return f"{error.filename}:{error.lineno}: {type(error).__name__}: {error.msg}"
+    text = " ".join(str(error).split())
+    if not isinstance(error, KernelError):
+        text = f"{type(error).__name__}: {text}".removesuffix(": ")
+    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    if ranked := [(rank, depth) for depth, (file, _) in enumerate(frames) if (rank := _interest(file))]:
+        file, line = frames[max(ranked)[1]]
+        return f"{file}:{line}: {text}"
+    return text
+
+
+_KERNEL = os.path.dirname(__file__) + os.sep
+_CORE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+
+
+def _interest(file: str) -> int:
+    """The plugin's own frames say more than a library's, and the machinery's say nothing."""
+    if file.startswith((_KERNEL, "<")):
+        return 0
+    if file.startswith(_CORE) or "-packages" + os.sep in file:
+        return 1
+    return 0 if file.startswith(_STANDARD_LIBRARY) else 2
