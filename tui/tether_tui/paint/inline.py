@@ -14,14 +14,16 @@ if TYPE_CHECKING:
 MAX_STYLED = 10_000
 """A longer paragraph is data, not prose: it is shown as it is, since parsing it would stall the screen."""
 MAX_NESTING = 20
+"""Lists and quotes deeper than this are shown flat."""
+_MAX_BRACKETS = 6  # each level of unclosed brackets multiplies the parser's work
 _ROLES = {"strong": "bold", "em": "italic", "s": "strike", "a": "link"}
 
 
 @cache
-def _parser() -> MarkdownIt:
+def _parser(nesting: int) -> MarkdownIt:
     from markdown_it import MarkdownIt
 
-    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 5 * MAX_NESTING})
+    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": nesting})
     # A link definition would change blocks that are already drawn, so it stays text.
     parser.enable(["table", "strikethrough"]).disable("reference")
     # Links are only read here, never followed: show them as they were written.
@@ -33,7 +35,7 @@ def _parser() -> MarkdownIt:
 def parse_blocks(source: str) -> list[Token]:
     """Block tokens only. Their text is left to `inline`, which remembers its results."""
     tokens: list[Token] = []
-    parser = _parser()
+    parser = _parser(5 * MAX_NESTING)  # it drops what lies deeper, so `Painter` must stop first
     parser.block.parse(source, parser, {}, tokens)
     return tokens
 
@@ -43,12 +45,12 @@ def inline(source: str, style: str) -> Line:
     return Line((source, style)) if len(source) > MAX_STYLED else _styled(source, style)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _styled(source: str, style: str) -> Line:
     line = Line()
     styles = [style]
     url, label_start = "", 0
-    for token in _parser().parseInline(source)[0].children or ():
+    for token in _parser(_MAX_BRACKETS).parseInline(source)[0].children or ():
         if token.type == "link_open":
             url, label_start = str(token.attrs["href"]), len(line.spans)
         if token.nesting > 0:

@@ -47,8 +47,7 @@ class Row(NamedTuple):
     def copy(self, start: int = 0, end: int | None = None) -> str:
         """The source of `text[start:end]`."""
         skip = len(plain(self.margin))
-        text = plain(self.spans)[max(start - skip, 0) : None if end is None else max(end - skip, 0)]
-        return text.replace(_TAB, "\t").replace(_TAB_REST, "")
+        return _source(plain(self.spans)[max(start - skip, 0) : None if end is None else max(end - skip, 0)])
 
 
 BLANK = Row()
@@ -58,7 +57,7 @@ class Line:
     """Styled text that is not yet cut to a width: `Line(("✓ ", "success"), "read")`."""
 
     def __init__(self, *parts: Part) -> None:
-        self.spans = [(clean(text), style) for text, style in as_spans(*parts)]
+        self.spans = list(as_spans(*parts))
 
     def add(self, text: str, style: str = "") -> Line:
         """Append text, and return this line."""
@@ -101,8 +100,8 @@ class Line:
             text = plain(spans)
             ends = list(accumulate(len(piece) for piece, _ in spans))
             previous = None
-            for start, end in breaks(text, width, words=words):
-                joint = "\n" if previous is None else text[previous:start]
+            for start, end in breaks(shown(text), width, words=words):
+                joint = "\n" if previous is None else _source(text[previous:start])
                 yield Row(cut(spans, start, end, ends), joint=joint)
                 previous = end
 
@@ -119,8 +118,9 @@ class Line:
 
 
 def as_spans(*parts: Part) -> Spans:
+    """Safe spans, without the empty ones."""
     spans = ((part, "") if isinstance(part, str) else part for part in parts)
-    return tuple(span for span in spans if span[0])
+    return tuple((clean(text), style) for text, style in spans if text)
 
 
 def plain(spans: Iterable[Span]) -> str:
@@ -134,6 +134,10 @@ def cells(spans: Iterable[Span]) -> int:
 def shown(text: str) -> str:
     """The text of a row's span as the terminal gets it."""
     return text.replace(_TAB, " ").replace(_TAB_REST, " ")
+
+
+def _source(text: str) -> str:
+    return text.replace(_TAB, "\t").replace(_TAB_REST, "")
 
 
 def cut(spans: Spans, start: int, end: int, ends: Sequence[int] = ()) -> Spans:

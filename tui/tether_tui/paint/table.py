@@ -1,6 +1,7 @@
 """Tables that fit the width: wide columns wrap, and a table too wide even for that becomes a list."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import zip_longest
 
 from tether_tui.paint.line import BLANK, Line, Row, Span, cells
@@ -12,17 +13,23 @@ _NARROWEST = 8
 
 def table_rows(table: Sequence[Sequence[Line]], aligns: Sequence[str], width: int) -> list[Row]:
     """Rows for a header and its body. Each of `aligns` is "left", "center" or "right"."""
-    wanted = [max(1, *(cell.cells for cell in column)) for column in zip(*table, strict=True)]
+    wanted = [max(map(_wanted, column)) for column in zip(*table, strict=True)]
     room = width - len(_GAP) * (len(wanted) - 1)
     if sum(min(want, _NARROWEST) for want in wanted) > room:
         return _as_list(table, width)
     widths = _share(wanted, room)
-    header, *body = (_record(record, widths, aligns) for record in table)
+    header, *body = (_record(tuple(record), tuple(widths), tuple(aligns)) for record in table)
     rows = [*header, Row(((_GAP.join("─" * size for size in widths), "faint"),))]
     spaced = any(len(record) > 1 for record in body)
     for number, record in enumerate(body):
         rows += [BLANK, *record] if spaced and number else record
     return rows
+
+
+# A growing table is laid out on every frame, mostly from the same `Line` objects as before.
+@lru_cache(maxsize=4096)
+def _wanted(cell: Line) -> int:
+    return max(cell.cells, 1)
 
 
 def _share(wanted: list[int], room: int) -> list[int]:
@@ -34,7 +41,8 @@ def _share(wanted: list[int], room: int) -> list[int]:
     return widths
 
 
-def _record(record: Sequence[Line], widths: list[int], aligns: Sequence[str]) -> list[Row]:
+@lru_cache(maxsize=1024)
+def _record(record: tuple[Line, ...], widths: tuple[int, ...], aligns: tuple[str, ...]) -> list[Row]:
     wrapped = (cell.rows(size) for cell, size in zip(record, widths, strict=True))
     rows = []
     for pieces in zip_longest(*wrapped, fillvalue=BLANK):

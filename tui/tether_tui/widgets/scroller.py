@@ -6,7 +6,6 @@ It keeps its own position instead of a virtual size, so new content never lays o
 from __future__ import annotations
 
 import asyncio
-import sys
 from dataclasses import dataclass
 from itertools import zip_longest
 from time import thread_time
@@ -14,20 +13,20 @@ from typing import NamedTuple
 
 from textual import events
 from textual.cache import LRUCache
-from textual.geometry import Offset, Region
+from textual.geometry import Region
 from textual.message import Message
 from textual.selection import Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
 from tether_tui.paint import BLANK, Line, Palette, Row
+from tether_tui.widgets.selecting import bounded, line_of, selected_range, selected_text
 from tether_tui.widgets.viewport import Blocks, Place, Viewport
 
 __all__ = ["Blocks", "Scroller"]
 
 FRAME = 1 / 30
 WHEEL_ROWS = 3
-_ROW_BITS = 32  # a selection's y is a block and a row in it, so it holds while the view moves
 
 
 class _Look(NamedTuple):
@@ -45,6 +44,7 @@ class Scroller(Widget):
     Call `changed()` whenever the source has changed. The widget takes no focus: bind keys to
     `page_up`, `page_down`, `to_top` and `to_end`. Its last column is kept for the scroll indicator.
     Selected text is read with `screen.get_selected_text()`, as for any widget.
+    Space it with CSS `margin`: padding or a border makes each frame cost half as much again.
     """
 
     DEFAULT_CSS = "Scroller { width: 1fr; height: 1fr; }"
@@ -81,6 +81,7 @@ class Scroller(Widget):
     def changed(self, *, keep: int | None = None) -> None:
         """Say that the source has changed. This is cheap: call it for every chunk of a stream.
 
+        The first change after a rest is drawn before this returns, and the others with the next frame.
         `keep` is a block that the user has just folded or unfolded: the view stays where it is.
         """
         if keep is not None and self._places:
@@ -119,14 +120,8 @@ class Scroller(Widget):
             self._draw()
             # Costly frames come less often, so that they cannot crowd out the keyboard.
             pause = max(FRAME, 3 * (thread_time() - started))
-            self._cooling = asyncio.get_running_loop().call_later(pause, self._cooled)
-
-    def _cooled(self) -> None:
-        try:
-            self._frame()
-        except Exception:
-            # The event loop would swallow this. Drawn again as a message, it is reported by the app.
-            self.call_later(self._draw)
+            # Lighter than a Textual timer, which starts a task. The frame still runs as a message.
+            self._cooling = asyncio.get_running_loop().call_later(pause, self.call_later, self._frame)
 
     def _draw(self) -> None:
         """Lay out the view, and repaint the rows that differ."""
@@ -141,9 +136,10 @@ class Scroller(Widget):
         self._viewport.resize(width - 1, height)
         view = self._viewport.layout()
         self._places = [place for place, _ in view]
-        selection, thumb = self._selection(), self._thumb()
+        selection = bounded(self.text_selection, self._places) if self.text_selection and view else None
+        thumb = self._thumb()
         looks = [
-            _Look(row, _span(selection, place) if selection else None, y in thumb)
+            _Look(row, selected_range(selection, place) if selection else None, y in thumb)
             for y, (place, row) in enumerate(view)
         ]
         if unseen := self._viewport.unseen:
@@ -170,8 +166,8 @@ class Scroller(Widget):
         if not self._places:
             return strip
         if y < len(self._places):
-            return strip.apply_offsets(0, _key(self._places[y]))
-        return strip.apply_offsets(0, _key(self._places[-1]) + 1)
+            return strip.apply_offsets(0, line_of(self._places[y]))
+        return strip.apply_offsets(0, line_of(self._places[-1]) + 1)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         if self.styles.gutter.totals != (0, 0):
@@ -244,38 +240,10 @@ class Scroller(Widget):
         self._draw()
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
-        """The selected source text, without margins, padding or the breaks that wrapping made."""
-        bounded = self._selection(selection)
-        if bounded is None or bounded.start is None:
+        if not self._places:
             return None
-        pieces = []
-        for place, row in self._viewport.onwards(Place(*divmod(bounded.start.y, 1 << _ROW_BITS))):
-            span = _span(bounded, place)
-            if span is None:
-                break
-            pieces += [row.joint, row.copy(*span)]
-        return "".join(pieces[1:]), "\n"
-
-    def _selection(self, selection: Selection | None = None) -> Selection | None:
-        """The selection. An end of it that lies outside the widget stops at the edge of the view."""
-        selection = selection or self.text_selection
-        if selection is None or not self._places:
-            return None
-        start, end = selection
-        return Selection(
-            Offset(0, _key(self._places[0])) if start is None else start,
-            Offset(sys.maxsize, _key(self._places[-1])) if end is None else end,
-        )
+        return selected_text(bounded(selection, self._places), self._viewport), "\n"
 
     def _drop_selection(self) -> None:
         if self.is_attached and self.text_selection:
             self.screen.clear_selection()
-
-
-def _key(place: Place) -> int:
-    return place.block << _ROW_BITS | place.row
-
-
-def _span(selection: Selection, place: Place) -> tuple[int, int] | None:
-    span = selection.get_span(_key(place))
-    return span and (span[0], sys.maxsize if span[1] < 0 else span[1])

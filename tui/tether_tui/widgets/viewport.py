@@ -64,6 +64,7 @@ class Viewport:
         if not self.following:
             view = list(islice(self.onwards(self.top), self.height + 1))
             if len(view) > self.height:
+                self.top = view[0][0]  # its block may have shrunk
                 return view[:-1]
             self.following = True
         end = self._back(Place(len(self.source), 0), self.height)
