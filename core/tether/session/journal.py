@@ -1,0 +1,80 @@
+"""Write-behind: records reach the store within a moment, or at once on a flush, always in order."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+
+from tether.session.session import NotSaved, Session, Watermark
+from tether.session.store import Writer
+from tether.session.types import INBOX_SPLICED, TURN_START
+
+RETRY_S = 2.0
+
+
+class Journal:
+    def __init__(self, session: Session, writer: Writer, delay: float | None) -> None:
+        self._session = session
+        self._writer = writer
+        self._delay = delay
+        self._timer: asyncio.TimerHandle | None = None
+        self._writing: asyncio.Task[None] | None = None
+
+    def schedule(self, delay: float | None = None) -> None:
+        if self._timer is None and self._delay is not None and self._worth_keeping():
+            self._timer = asyncio.get_running_loop().call_later(delay or self._delay, self._write_behind)
+
+    async def flush(self) -> None:
+        """Flushes that overlap share one write. A caller that is cancelled leaves the write running."""
+        target = len(self._session.records) - 1
+        while self._session.saved.seq < target:
+            await asyncio.shield(self._begin_write())
+            if error := self._session.saved.error:
+                raise NotSaved(f"the session is not saved: {error}")
+
+    async def close(self) -> None:
+        try:
+            if self._worth_keeping():
+                await self.flush()
+        finally:
+            self._delay = None
+            self._disarm()
+            if self._writing:
+                await asyncio.wait([self._writing])
+            with contextlib.suppress(OSError):
+                self._writer.close()
+
+    def _worth_keeping(self) -> bool:
+        """Opening the app and leaving again must not make a session for `--continue` to find."""
+        session = self._session
+        return max(session.saved.seq, session.latest_seq(INBOX_SPLICED), session.latest_seq(TURN_START)) >= 0
+
+    def _write_behind(self) -> None:
+        self._timer = None
+        self._begin_write()
+
+    def _begin_write(self) -> asyncio.Task[None]:
+        if self._writing is None or self._writing.done():
+            self._writing = asyncio.create_task(self._write(), name="write the log")
+        return self._writing
+
+    async def _write(self) -> None:
+        self._disarm()
+        saved = self._session.saved.seq
+        lines = [record.line for record in self._session.records[saved + 1 :]]
+        if not lines:
+            return
+        try:
+            await asyncio.get_running_loop().run_in_executor(None, self._writer.write, lines)
+        except Exception as error:
+            self._session.mark_saved(Watermark(saved, getattr(error, "strerror", None) or str(error)))
+            self.schedule(RETRY_S)
+        else:
+            self._session.mark_saved(Watermark(saved + len(lines)))
+            if self._session.saved.seq < len(self._session.records) - 1:
+                self.schedule()
+
+    def _disarm(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None

@@ -1,0 +1,152 @@
+"""A record is one frozen line of the log. A record type is the only way to write or read its data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from tether.data import dumps, explain, loads
+
+D = TypeVar("D", bound=BaseModel)
+Placement = Literal["append"] | tuple[int, int]
+"""Where a surface record goes: at the end, or in place of the nodes from one seq to another."""
+
+MAX_RECORD_BYTES = 64 << 20
+_ENVELOPE = frozenset({"type", "seq", "time", "data", "surfaceOp", "sourceEventSeqs", "ignorable"})
+_declared: dict[str, RecordType[Any]] = {}
+
+
+class InvalidRecord(ValueError):
+    """A record that breaks the format or the order of the log."""
+
+
+class Record:
+    """`line` is the truth; the rest is read from it."""
+
+    __slots__ = ("_data", "_envelope", "line", "seq", "time", "type")
+    line: bytes
+    type: str
+    seq: int
+    time: int
+    """Milliseconds since the epoch."""
+    _envelope: dict[str, Any]
+    _data: object
+
+    def __init__(self, line: bytes) -> None:
+        if len(line) > MAX_RECORD_BYTES:
+            raise InvalidRecord(f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MB")
+        try:
+            envelope = loads(line)
+            name, seq, time, data = (envelope.pop(key) for key in ("type", "seq", "time", "data"))
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise InvalidRecord("a line is not a JSON record") from None
+        if not (type(name) is str and type(seq) is type(time) is int and _ENVELOPE.issuperset(envelope)):
+            raise InvalidRecord(f"the envelope of {name} is malformed")
+        _set(self, "line", line)
+        _set(self, "type", name)
+        _set(self, "seq", seq)
+        _set(self, "time", time)
+        _set(self, "_envelope", envelope)
+        _set(self, "_data", data)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("a record is frozen")
+
+    def __repr__(self) -> str:
+        return f"<record {self.seq} {self.type}>"
+
+    @property
+    def ignorable(self) -> bool:
+        return self._envelope.get("ignorable") is True
+
+    @property
+    def placement(self) -> Placement | None:
+        match self._envelope.get("surfaceOp"):
+            case None:
+                return None
+            case "append":
+                return "append"
+            case {"op": "replace", "startSeq": int(start), "endSeq": int(end)}:
+                return start, end
+        raise InvalidRecord("surfaceOp is malformed")
+
+    @property
+    def cites(self) -> tuple[int, ...]:
+        """The earlier records that this one was made from."""
+        seqs: list[int] = []
+        for entry in self._envelope.get("sourceEventSeqs") or ():
+            match entry:
+                case int(seq) if 0 <= seq < self.seq:
+                    seqs.append(seq)
+                case [int(first), int(last)] if 0 <= first <= last < self.seq:
+                    seqs += range(first, last + 1)
+                case _:
+                    raise InvalidRecord(f"it cites {entry}, which is not an earlier record")
+        return tuple(seqs)
+
+    def json(self) -> Any:
+        """A fresh copy of the whole line."""
+        return loads(self.line)
+
+
+_set = object.__setattr__
+
+
+class RecordType(Generic[D]):
+    """Declares a record. If it is not `ignorable`, a log that holds it opens only where it is declared."""
+
+    def __init__(self, name: str, model: type[D], *, ignorable: bool, surface: bool = False) -> None:
+        self.name = name
+        self.model = model
+        self.ignorable = ignorable
+        self.surface = surface
+        _declared[name] = self
+
+    def __repr__(self) -> str:
+        return f"RecordType({self.name!r})"
+
+    def match(self, record: Record) -> D | None:
+        """The record's data if it is of this type. Types are compared by name, so a reload changes nothing."""
+        return self.read(record) if record.type == self.name else None
+
+    def read(self, record: Record) -> D:
+        data = record._data
+        if type(data) is self.model:
+            return data
+        try:
+            typed = self.model.model_validate(data if type(data) is dict else record.json()["data"])
+        except ValidationError as error:
+            raise InvalidRecord(f"{self.name}: {explain(error)}") from None
+        _set(record, "_data", typed)
+        return typed
+
+    def make(
+        self,
+        data: D,
+        seq: int,
+        time: int,
+        *,
+        replaces: tuple[int, int] | None = None,
+        cites: Iterable[int] = (),
+    ) -> Record:
+        """The data is read back from its JSON, so a live session holds just what a resumed one would."""
+        envelope: dict[str, object] = {"type": self.name, "seq": seq, "time": time, "data": data}
+        if sources := list(cites):
+            envelope["sourceEventSeqs"] = sources
+        if replaces:
+            envelope["surfaceOp"] = {"op": "replace", "startSeq": replaces[0], "endSeq": replaces[1]}
+        elif self.surface:
+            envelope["surfaceOp"] = "append"
+        if self.ignorable:
+            envelope["ignorable"] = True
+        if not self.surface and (replaces or sources):
+            raise InvalidRecord(f"{self.name} is not a surface record, so it cannot replace or cite")
+        record = Record(dumps(envelope))
+        self.read(record)
+        return record
+
+
+def declared(name: str) -> RecordType[Any] | None:
+    return _declared.get(name)

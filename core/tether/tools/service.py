@@ -1,0 +1,60 @@
+"""The `tools` row: tools and guards by name. A registration lasts as long as the plugin that made it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, overload
+
+from tether.kernel import Context, Disposer, PerCaller, Registry, Scope, Service
+from tether.tools.call import Deny, ToolCall
+from tether.tools.events import TOOLS_CHANGE
+from tether.tools.tool import A, Body, Tool
+
+TOOLS: Service[Tools] = Service("tools")
+Guard = Callable[[ToolCall], Deny | None]
+
+
+class Tools:
+    def __init__(self, ctx: Context, tools: Registry[Tool], guards: Registry[Guard]) -> None:
+        self._ctx = ctx
+        self._tools = tools
+        self._guards = guards
+
+    @overload
+    def tool(self, body: Body[A], /) -> Body[A]: ...
+    @overload
+    def tool(
+        self,
+        /,
+        *,
+        name: str | None = ...,
+        parallel: bool | Callable[[Any], bool] = ...,
+        timeout: float | None = ...,
+    ) -> Callable[[Body[A]], Body[A]]: ...
+    def tool(self, body: Body[A] | None = None, /, **options: Any) -> Any:
+        """Register the decorated function. `parallel` lets it overlap its neighbours; `timeout` is in seconds."""
+
+        def register(body: Body[A]) -> Body[A]:
+            self.register(Tool(body, **options))
+            return body
+
+        return register(body) if body else register
+
+    def register(self, tool: Tool) -> Disposer:
+        return self._tools.add(self._ctx, tool.name, tool)
+
+    def guard(self, name: str, guard: Guard) -> Disposer:
+        """A last check, after approval. It can only deny, and no listener can skip it."""
+        return self._guards.add(self._ctx, name, guard)
+
+    def visible(self, scope: Scope | None = None) -> Mapping[str, Tool]:
+        return self._tools.visible(scope)
+
+    def guards(self, scope: Scope | None = None) -> Mapping[str, Guard]:
+        return self._guards.visible(scope)
+
+
+def apply(ctx: Context, config: object) -> None:
+    tools: Registry[Tool] = Registry("tool", lambda: ctx.emit(TOOLS_CHANGE, None))
+    guards: Registry[Guard] = Registry("guard")
+    ctx.provide(TOOLS, PerCaller(lambda caller: Tools(caller, tools, guards)))

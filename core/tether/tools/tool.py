@@ -1,0 +1,56 @@
+"""A tool is an async function. Its name, docstring and argument model are all that the model is told."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Awaitable, Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from tether.data import FrozenJson
+from tether.llm import ToolSpec
+from tether.tools.call import ToolCall, ToolResult
+from tether.tools.schema import schema_of
+
+A = TypeVar("A", bound=BaseModel)
+Body = Callable[[A, ToolCall], Awaitable[str | ToolResult]]
+
+
+class Tool:
+    def __init__(
+        self,
+        body: Body[Any],
+        *,
+        name: str | None = None,
+        parallel: bool | Callable[[Any], bool] = False,
+        timeout: float | None = None,
+    ) -> None:
+        self.body = body
+        self.name = name or body.__name__
+        self.timeout = timeout
+        self._parallel = parallel
+        self.arguments = _argument_model(body)
+        self.description = inspect.cleandoc(body.__doc__ or "")
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
+            raise ValueError(f"{self.name!r} is no tool name: use 1 to 64 ASCII letters, digits, _ or -")
+        if not self.description:
+            raise ValueError(f"the tool {self.name} needs a docstring: it is what the model reads")
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        parameters = FrozenJson(schema_of(self.arguments))
+        return ToolSpec(name=self.name, description=self.description, parameters=parameters)
+
+    def is_parallel(self, args: BaseModel) -> bool:
+        return self._parallel if isinstance(self._parallel, bool) else self._parallel(args)
+
+
+def _argument_model(body: Body[Any]) -> type[BaseModel]:
+    parameters = list(inspect.signature(body, eval_str=True).parameters.values())
+    model = parameters[0].annotation if len(parameters) == 2 else None
+    if not (inspect.iscoroutinefunction(body) and isinstance(model, type) and issubclass(model, BaseModel)):
+        raise TypeError(f"write the tool as `async def {body.__name__}(args: SomeModel, call: ToolCall)`")
+    return model
