@@ -33,8 +33,7 @@ class Context(Dispatcher):
 
     def plugin(self, plugin: object, config: object = None, *, name: str | None = None) -> Fiber:
         """Mount a child. Its body runs later, once the services that it injects are available."""
-        definition = Plugin.read(plugin)
-        return self._mount(definition._replace(name=name or definition.name), config, self.scope)
+        return self._mount(Plugin.read(plugin, name), config, self.scope)
 
     def inject(self, keys: Inject, body: Callable[[Context], object]) -> Fiber:
         """Run `body` in a child for as long as these services are available."""

@@ -30,11 +30,11 @@ class Plugin(NamedTuple):
     schema: Any = None
 
     @classmethod
-    def read(cls, source: object) -> Plugin:
+    def read(cls, source: object, name: str | None = None) -> Plugin:
         if isinstance(source, Plugin):
-            return source
+            return source._replace(name=name or source.name)
         apply = source if isinstance(source, type) else getattr(source, "apply", source)
-        name = getattr(source, "name", None)
+        name = name or getattr(source, "name", None)
         if not isinstance(name, str):
             name = getattr(source, "__name__", type(source).__name__)
         if not callable(apply):
