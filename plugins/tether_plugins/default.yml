@@ -21,5 +21,7 @@
     # Models
 
     # Safety
+    - {id: permissions, name: tether_plugins.permissions, required: true}
+    - {id: approval, name: tether_plugins.approval, required: true}
 
     # Tools

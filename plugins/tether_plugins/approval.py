@@ -1,0 +1,119 @@
+"""The `approval` row: it puts a question to whoever listens, and logs it with its outcome. No answer is a no.
+
+What the user asks to remember is kept in the home. A project or a log may have come from somebody else, so
+neither can grant anything.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from pathlib import Path
+from typing import Literal
+
+from tether.files import write_private
+from tether.host import HOST
+from tether.kernel import Context
+from tether.llm import new_id
+from tether.session import (
+    APPROVAL_ASKED,
+    APPROVAL_DECIDED,
+    NOTICE,
+    ApprovalAsked,
+    ApprovalDecided,
+    Notice,
+    Session,
+)
+from tether.session.layout import project_folder
+from tether.tools import APPROVAL, APPROVAL_REQUEST, Allow, Answer, Deny, Question
+from tether_plugins.permissions import FULL_ACCESS, PERMISSIONS
+
+inject = (HOST, PERMISSIONS)
+
+_NO_ANSWER = Answer("unavailable")
+
+
+class Approvals:
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._permissions = ctx.use(PERMISSIONS)
+        self._folder = ctx.use(HOST).home.data / "approvals"
+
+    async def decide(self, question: Question) -> Allow | Deny:
+        call, ask = question
+        session = call.session
+        grants = self._grants(question)
+        if self._permissions.preset(session) == FULL_ACCESS or any(map(Path.is_file, grants.values())):
+            return Allow()
+
+        id = new_id()
+        reason = ": ".join(filter(None, (ask.title, ask.reason)))
+        session.append(
+            APPROVAL_ASKED, ApprovalAsked(id=id, tool_name=call.name, call_id=call.id, reason=reason)
+        )
+        decided = ApprovalDecided(id=id, outcome="cancelled")
+        try:
+            answer = await self._ask(question)
+            decided = ApprovalDecided(id=id, outcome=answer.outcome)
+        finally:
+            session.append(APPROVAL_DECIDED, decided)
+
+        if answer.outcome != "allowed-once":
+            return _denial(question, answer)
+        if answer.remember in grants:
+            _remember(session, grants[answer.remember], f"{call.name}\n{ask.key}\n")
+        return Allow()
+
+    async def _ask(self, question: Question) -> Answer:
+        async def nobody() -> Answer:
+            return _NO_ANSWER
+
+        try:
+            answer = await self._ctx.waterfall(
+                APPROVAL_REQUEST, question, nobody, scope=question.call.session.scope
+            )
+            if not (
+                isinstance(answer, Answer) and answer.outcome in ("allowed-once", "rejected", "unavailable")
+            ):
+                raise TypeError(f"an approval/request listener returned {answer!r}, which is no answer")
+        except Exception as error:
+            self._ctx.report(error)
+            return _NO_ANSWER
+        return answer
+
+    def _grants(self, question: Question) -> dict[Literal["session", "project"] | None, Path]:
+        """A grant is a file of its own, so two processes never overwrite each other's."""
+        call, ask = question
+        if ask.key is None:
+            return {}
+        session = call.session
+        subject = ascii((str(session.cwd), call.name, ask.key))
+        name = hashlib.sha256(subject.encode()).hexdigest()
+        return {
+            "session": session.folder / "approvals" / name,
+            "project": project_folder(self._folder, str(session.cwd)) / name,
+        }
+
+
+def _remember(session: Session, grant: Path, description: str) -> None:
+    try:
+        write_private(grant, description.encode(errors="replace"))
+    except OSError as error:
+        session.append(NOTICE, Notice(text=f"The approval holds this once only: {error}", level="warning"))
+
+
+def _denial(question: Question, answer: Answer) -> Deny:
+    if answer.outcome == "rejected":
+        said = f"They say: {answer.message}" if answer.message else "Do not try it another way."
+        return Deny(f"The user rejected this call. {said}", "APPROVAL_REJECTED")
+    ask = question.ask
+    sentences = (
+        f"Not run: {ask.title}.",
+        ask.reason,
+        "It needs approval, and there is no one to ask.",
+        f"The user can allow it by running tether with --permission {ask.allowed_by}.",
+    )
+    return Deny(" ".join(filter(None, sentences)), "APPROVAL_UNAVAILABLE")
+
+
+def apply(ctx: Context, config: object) -> None:
+    ctx.provide(APPROVAL, Approvals(ctx))

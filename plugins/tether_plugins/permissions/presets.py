@@ -1,0 +1,46 @@
+"""A session's preset lives in its log, in the three records of format 4."""
+
+from typing import get_args
+
+from tether.data import Data
+from tether.host import Preset
+from tether.session import END_SEED, Log, RecordType, Session
+
+FULL_ACCESS: Preset = "danger-full-access"
+PRESETS: tuple[Preset, ...] = get_args(Preset)
+
+
+class PresetChosen(Data, frozen=True):
+    preset: str
+
+
+class SandboxMode(Data, frozen=True):
+    mode: str
+
+
+class ApprovalPolicy(Data, frozen=True):
+    policy: str
+
+
+PRESET = RecordType("permission/preset", PresetChosen, ignorable=False)
+SANDBOX_MODE = RecordType("sandbox/mode", SandboxMode, ignorable=False)
+APPROVAL_POLICY = RecordType("approval/policy", ApprovalPolicy, ignorable=False)
+
+
+def log_preset(session: Session, preset: Preset) -> None:
+    session.append(PRESET, PresetChosen(preset=preset))
+    session.append(SANDBOX_MODE, SandboxMode(mode=preset))
+    session.append(APPROVAL_POLICY, ApprovalPolicy(policy="never" if preset == FULL_ACCESS else "ask"))
+
+
+def logged_preset(log: Log) -> Preset | None:
+    """Read from the sandbox mode, since another writer's presets may have names of their own."""
+    logged = log.latest(SANDBOX_MODE)
+    return next((preset for preset in PRESETS if logged and logged.mode == preset), None)
+
+
+def standing_preset(log: Log) -> Preset | None:
+    """Full access lapses at a resume: the log may be somebody else's file."""
+    preset = logged_preset(log)
+    lapsed = preset == FULL_ACCESS and log.latest_seq(SANDBOX_MODE) < log.latest_seq(END_SEED)
+    return None if lapsed else preset
