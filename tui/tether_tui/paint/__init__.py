@@ -14,7 +14,7 @@ from tether_tui.paint.diff import diff_counts, diff_rows
 from tether_tui.paint.line import BLANK, Line, Part, Row, Span
 from tether_tui.paint.markdown import Markdown
 from tether_tui.paint.palette import Palette
-from tether_tui.paint.safe import clean, one_line, reveal
+from tether_tui.safe import clean, one_line, reveal
 
 __all__ = [
     "BLANK",

@@ -8,7 +8,7 @@ import re
 
 from tether_tui.paint.blocks import Block, Lifted, Painter, parse
 from tether_tui.paint.line import BLANK, Part, Row, as_spans
-from tether_tui.paint.safe import clean
+from tether_tui.safe import clean
 
 _TABLE_RULE = re.compile(r"[ \t|:-]+")
 
