@@ -14,3 +14,15 @@ def private_environment(monkeypatch, tmp_path_factory):
         if name.endswith(("_API_KEY", "_BASE_URL", "_AUTH_TOKEN")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("TETHER_HOME", str(tmp_path_factory.mktemp("home")))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"would be skipped: {report.longrepr[-1]}"
+    return report

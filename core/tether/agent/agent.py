@@ -67,7 +67,7 @@ class Agent:
             self._turn.cancel()
 
     async def idle(self) -> None:
-        while self._driver:
+        while self._driver and not self._driver.done():
             await asyncio.wait([self._driver])
 
     def _send(self, queue: Queue, message: str | Message) -> Message:

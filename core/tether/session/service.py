@@ -76,6 +76,7 @@ class Sessions:
     async def resume(self, reference: str | None = None) -> Session:
         """By id, id prefix or path; with none, this folder's newest. An open turn is closed as interrupted."""
         contents, writer, saved = await asyncio.to_thread(self._open, reference)
+        stored = len(contents.records)
         try:
             contents.records.extend(
                 repairs(await asyncio.to_thread(verify, contents.records), contents.records)
@@ -87,7 +88,7 @@ class Sessions:
         recorded = contents.header.cwd or ""
         gone = not os.path.isdir(recorded)
         session = self._session(contents, self._host.cwd.resolve() if gone else Path(recorded))
-        session.saved = saved
+        session.saved, session.first_new_seq = saved, stored
         self._go_live(session, writer)
         if session.latest_seq(END_SEED) < len(session.records) - 1:
             session.append(END_SEED, EndSeed())

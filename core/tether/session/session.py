@@ -47,6 +47,8 @@ class Session(Log):
         """For private side files, such as spilled output. It may not exist yet."""
         self.scope = Scope(header.id)
         self.saved = Watermark()
+        self.first_new_seq = 0
+        """Earlier records were read from storage."""
         self._ctx = ctx
         self._refusal: str | None = None
 

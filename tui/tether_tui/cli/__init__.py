@@ -1,0 +1,50 @@
+"""The `tether` command. Each subcommand imports only what it needs, and Textual only to open a screen."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import sys
+from collections.abc import Sequence
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    gc.disable()  # imports make many objects and no garbage; each command turns it back on
+    from tether.host import UsageError
+    from tether_tui.cli import options, status
+
+    args = options.parse(sys.argv[1:] if argv is None else argv)
+    try:
+        return _dispatch(args)
+    except UsageError as error:
+        status.say(str(error))
+        return status.USAGE
+    except KeyboardInterrupt:
+        return status.INTERRUPTED
+    finally:
+        gc.freeze()  # spares the interpreter a last walk over every object
+        gc.enable()
+
+
+def _dispatch(args: argparse.Namespace) -> int:
+    from tether.host import UsageError
+    from tether_tui.cli.options import host_of
+
+    try:
+        host = host_of(args)
+    except FileNotFoundError:
+        raise UsageError("The current folder no longer exists.") from None
+    if args.command == "config":
+        from tether_tui.cli.config import show_config
+
+        return show_config(host)
+    resume, continue_ = args.resume or None, args.continue_ or args.resume == ""
+    if args.command == "run":
+        from tether_tui.cli.run import run_task
+
+        return run_task(host, args.task, as_json=args.json, resume=resume, continue_=continue_)
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError("The app needs a terminal. In a script or a pipe, use `tether run TASK`.")
+    from tether_tui.launcher import open_app
+
+    return open_app(host, prompt=args.prompt, resume=resume, continue_=continue_)
