@@ -72,7 +72,7 @@ def loads(raw: bytes | str) -> Any:
         return orjson.loads(raw)
     except orjson.JSONDecodeError:  # perhaps only for a lone surrogate, which json takes
         try:
-            return orjson.loads(dumps(json.loads(raw)))
+            return orjson.loads(dumps(json.loads(raw, parse_constant=_refuse)))
         except RecursionError:
             raise ValueError("JSON is nested too deeply") from None
 
@@ -83,6 +83,10 @@ def explain(error: ValidationError) -> str:
         f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" if fault["loc"] else fault["msg"]
         for fault in error.errors()
     )
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not JSON")
 
 
 def _encoder(frozen: Callable[[FrozenJson], object]) -> Callable[[object], object]:

@@ -139,17 +139,17 @@ class Dispatcher:
         payload: T,
         last: Next[R],
         scope: Aim = UNAIMED,
-        entered: Callable[[Fiber], None] | None = None,
+        answered: Callable[[Fiber, R], None] | None = None,
     ) -> R:
-        """Run the listeners around `last`. `entered` is told whose listener is about to run."""
+        """Run the listeners around `last`. `answered` is told what each one returned, innermost first."""
         remaining = iter(self._bus.listeners(event, Waterfall, scope))
 
         async def proceed() -> R:
             if (listener := next(remaining, None)) is None:
                 return await last()
-            if entered:
-                entered(listener.fiber)
             result: R = await _call(listener, payload, proceed)
+            if answered:
+                answered(listener.fiber, result)
             return result
 
         return await proceed()

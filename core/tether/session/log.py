@@ -32,13 +32,13 @@ class Log:
     def view(self, projection: Projection[S]) -> S:
         """The state after the last record. Only new records are folded, and only for views that are asked for."""
         state: S
-        state, seen = self._views.get(projection) or (projection.start(), 0)
+        state, seen = self._views.get(projection) or (projection.start(), -1)
         if seen < len(self._records):
             self._views.pop(projection, None)  # a fold that raises must not leave half a state behind
-            fold = projection.fold
-            for record in self._records[seen:]:
+            fold, unseen = projection.fold, self._records[max(seen, 0) :]
+            for record in unseen:
                 state = fold(state, record)
-            self._views[projection] = state, len(self._records)
+            self._views[projection] = state, max(seen, 0) + len(unseen)
         return state
 
     def latest(self, kind: RecordType[D]) -> D | None:

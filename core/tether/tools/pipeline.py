@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from tether.data import FrozenJson, dumps, explain, loads
-from tether.kernel import TREE, Context, Fiber, NotReady
+from tether.kernel import TREE, Context, NotReady
 from tether.llm import ToolUse
 from tether.session import (
     PROGRESS,
@@ -139,7 +139,6 @@ class Run:
         decision = await self._pre_execute()
         if isinstance(decision, Ask):
             self._reach("ask")
-            self._decided_by = None
             decision = await self._approve(decision)
         if isinstance(decision, Allow):
             decision = self._guarded()
@@ -154,12 +153,17 @@ class Run:
         async def allow() -> Decision:
             return Allow()
 
-        def note(fiber: Fiber) -> None:
-            self._decided_by = fiber.name
-
-        return await self._ctx.waterfall(
-            PRE_EXECUTE, self.call, allow, scope=self._session.scope, entered=note
+        answers: list[tuple[str, Decision]] = []
+        decision = await self._ctx.waterfall(
+            PRE_EXECUTE,
+            self.call,
+            allow,
+            self._session.scope,
+            lambda by, said: answers.append((by.name, said)),
         )
+        if isinstance(decision, Deny | Cancel):  # its author is the innermost listener that returned it
+            self._decided_by = next(name for name, said in answers if said is decision)
+        return decision
 
     async def _approve(self, ask: Ask) -> Allow | Deny:
         if approver := self._ctx.get(APPROVAL):
@@ -168,10 +172,9 @@ class Run:
 
     def _guarded(self) -> Allow | Deny:
         for name, guard in self._ctx.use(TOOLS).guards(self._session.scope).items():
-            self._decided_by = name
             if (denial := guard(self.call)) is not None:
+                self._decided_by = name
                 return denial
-        self._decided_by = None
         return Allow()
 
     async def _execute(self) -> None:
@@ -208,7 +211,6 @@ class Run:
         return _checked(seen, "A tools/post-execute listener")
 
     def _aborted(self) -> ToolResult:
-        self._decided_by = None
         self._failed_at = "run" if self._body_began else self._stage
         if not self._body_began:
             return NOT_RUN

@@ -57,7 +57,7 @@ class Call(NamedTuple):
         if not self.end.message.is_error:
             return "done"
         code = self.end.error.code if self.end.error else ""
-        refused = self.end.decided_by or self.approval in ("rejected", "unavailable")
+        refused = self.end.decided_by or self.end.failed_at == "ask" or self.approval == "rejected"
         return _BY_CODE.get(code, "denied" if refused else "failed")
 
 
