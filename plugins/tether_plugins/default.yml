@@ -19,6 +19,55 @@
     - {id: checkpoint, name: tether_plugins.checkpoint, required: true}
 
     # Models
+    - {id: http, name: tether_plugins.providers.http}
+    - {id: model, name: tether_plugins.models}
+    - id: deepseek
+      name: tether_plugins.providers
+      config:
+        vendor: deepseek
+        base_url: https://api.deepseek.com/anthropic
+        base_url_env: DEEPSEEK_BASE_URL
+        key_env: DEEPSEEK_API_KEY
+        model: deepseek-flash
+        context_window: 1000000
+        max_tokens: 256000
+        effort: high
+    - id: anthropic
+      name: tether_plugins.providers
+      config:
+        vendor: anthropic
+        base_url: https://api.anthropic.com
+        base_url_env: ANTHROPIC_BASE_URL
+        key_env: ANTHROPIC_API_KEY
+        token_env: ANTHROPIC_AUTH_TOKEN
+        model: claude-sonnet-5-6
+    - id: openai
+      name: tether_plugins.providers
+      config:
+        vendor: openai
+        base_url: https://api.openai.com/v1
+        base_url_env: OPENAI_BASE_URL
+        key_env: OPENAI_API_KEY
+        model: gpt-6.2-sol
+    - id: openrouter
+      name: tether_plugins.providers
+      config:
+        vendor: openrouter
+        base_url: https://openrouter.ai/api/v1
+        key_env: OPENROUTER_API_KEY
+        model: openrouter/auto
+    - id: gemini
+      name: tether_plugins.providers
+      config:
+        vendor: gemini
+        base_url: https://generativelanguage.googleapis.com/v1beta/openai
+        key_env: GEMINI_API_KEY
+        model: gemini-flash-latest
+        context_window: 1000000
+    - {id: ollama, name: tether_plugins.providers, config: {base_url: "http://127.0.0.1:11434/v1"}}
+    - {id: llama.cpp, name: tether_plugins.providers, config: {base_url: "http://127.0.0.1:8080/v1"}}
+    - {id: vllm, name: tether_plugins.providers, config: {base_url: "http://127.0.0.1:8000/v1"}}
+    - {id: lm-studio, name: tether_plugins.providers, config: {base_url: "http://127.0.0.1:1234/v1"}}
 
     # Safety
     - {id: permissions, name: tether_plugins.permissions, required: true}

@@ -1,0 +1,174 @@
+"""Which model an agent gets: `--model`, the session's own, the saved choice, then the first with a key."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from tether.agent import Created
+from tether.host import HOST, UsageError
+from tether.kernel import Context, Disposer
+from tether.llm import LLM, Failure, ModelConfig, ModelError
+from tether.session import NOTICE, REQUEST_HEADER, Notice
+from tether_plugins.providers.endpoint import Config, Endpoint, parse_url
+from tether_plugins.providers.keys import Saved, saved_keys
+from tether_plugins.providers.provider import HttpProvider
+from tether_plugins.providers.turns import ALIASES
+
+PREFERRED = ("deepseek", "anthropic", "openai")
+LOCAL = "local"
+"""The provider for the server that was given to `use_endpoint`."""
+
+
+class Models:
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._host = ctx.use(HOST)
+        self._llm = ctx.use(LLM)
+        self._keys = saved_keys(self._host.home)
+        self._choice = Saved(self._host.home.config / "model.json")
+        self._drop_local: Disposer | None = None
+
+    @property
+    def key_file(self) -> Path:
+        return self._keys.path
+
+    def default(self) -> ModelConfig | None:
+        """The model of a new session. Raises `UsageError` for a `--model` that cannot be used."""
+        saved = self._saved()
+        if self._host.model is not None:
+            return self._requested(self._host.model)
+        if saved and self._obstacle(saved.provider) is None:
+            return saved
+        rows = self._rows()
+        for name in PREFERRED:
+            if name in rows and (model := rows[name].default_model) and rows[name].endpoint.usable:
+                return ModelConfig(provider=name, model=model)
+        return None
+
+    def key_providers(self) -> list[str]:
+        """Those that `connect` takes."""
+        names = [
+            name for name, row in self._rows().items() if row.endpoint.config.key_env and row.default_model
+        ]
+        return [name for name in PREFERRED if name in names] + [n for n in names if n not in PREFERRED]
+
+    def secret_names(self) -> frozenset[str]:
+        """Every variable that a provider reads a credential from."""
+        configs = [row.endpoint.config for row in self._rows().values()]
+        return frozenset(name for config in configs for name in (config.key_env, config.token_env) if name)
+
+    async def connect(self, provider: str, key: str) -> ModelConfig:
+        """Test a key with one small request, then save it and the choice. Raises `ModelError`."""
+        row = self._rows().get(provider)
+        if row is None or row.default_model is None:
+            raise _refusal(f"{provider} takes no key. These do: {', '.join(self.key_providers())}.")
+        if not key.strip():
+            raise _refusal("The key is empty.")
+        await row.try_key(key, row.default_model)
+        return self._save(ModelConfig(provider=provider, model=row.default_model), {provider: key.strip()})
+
+    async def probe(self, base_url: str, key: str = "") -> list[str]:
+        """The models of an OpenAI-compatible server. Raises `ModelError`."""
+        url = _api_url(base_url)
+        if models := await HttpProvider(self._ctx, self._local(url).with_key(key)).models():
+            return models
+        raise _refusal("The server answered, but it lists no models.")
+
+    async def use_endpoint(self, base_url: str, model: str, key: str = "") -> ModelConfig:
+        """Make that server the provider `local`, and its model the saved choice."""
+        url = _api_url(base_url)
+        if not model.strip():
+            raise _refusal("The model's name is empty.")
+        config = self._save(
+            ModelConfig(provider=LOCAL, model=model.strip()), {url: key.strip()}, endpoint=url
+        )
+        self._serve_local(url)
+        return config
+
+    async def assign(self, event: Created) -> None:
+        agent, header = event.agent, event.agent.session.latest(REQUEST_HEADER)
+        saved, agent.model = self._saved(), self.default()
+        wanted = saved
+        if self._host.model is not None:
+            return
+        if header:
+            logged = header.header.config
+            wanted = logged.model_copy(update={"provider": ALIASES.get(logged.provider, logged.provider)})
+        obstacle = self._obstacle(wanted.provider) if wanted else None
+        if wanted and obstacle is None:
+            agent.model = wanted
+            return
+        row = self._rows().get(agent.model.provider) if agent.model and agent.model != saved else None
+        if row and row.endpoint.imitates:
+            await row.find_default_model()
+            agent.model = self.default()
+        if wanted and (header or agent.model):
+            whose = "This session used" if header else "The saved model is"
+            instead = f" Using {agent.model.label} instead." if agent.model else ""
+            text = f"{whose} {wanted.label}, but {obstacle}.{instead}"
+            agent.session.append(NOTICE, Notice(text=text, level="warning"))
+
+    def _requested(self, label: str) -> ModelConfig:
+        if (config := _parse(label)) is None:
+            raise UsageError(
+                f"--model takes PROVIDER/MODEL, such as deepseek/deepseek-flash, not {label!r}. {self._known()}"
+            )
+        if obstacle := self._obstacle(config.provider):
+            known = "" if config.provider in self._llm.providers else f" {self._known()}"
+            raise UsageError(f"Cannot use {config.label}: {obstacle}.{known}")
+        return config
+
+    def _obstacle(self, name: str) -> str | None:
+        if name not in self._llm.providers:
+            return f"no provider is named {name}"
+        if (row := self._rows().get(name)) and not row.endpoint.usable:
+            return f"{name} has no key (set {row.endpoint.config.key_env})"
+        return None
+
+    def _known(self) -> str:
+        return f"The providers are: {', '.join(self._llm.providers) or 'none'}."
+
+    def _rows(self) -> dict[str, HttpProvider]:
+        return {name: row for name, row in self._llm.providers.items() if isinstance(row, HttpProvider)}
+
+    def _saved(self) -> ModelConfig | None:
+        """This also brings up the saved server: by now, any row that claims its name has."""
+        choice = self._choice.read()
+        if "endpoint" in choice and LOCAL not in self._llm.providers:
+            self._serve_local(choice["endpoint"])
+        return _parse(choice.get("model", ""))
+
+    def _save(self, config: ModelConfig, keys: dict[str, str], **more: str) -> ModelConfig:
+        try:
+            self._keys.update(keys)
+            self._choice.update({"model": config.label, **more})
+        except UsageError as error:
+            raise _refusal(str(error)) from None
+        return config
+
+    def _local(self, url: str) -> Endpoint:
+        return Endpoint(LOCAL, Config(base_url=url), self._host)
+
+    def _serve_local(self, url: str) -> None:
+        if self._drop_local:
+            self._drop_local()
+        self._drop_local = self._llm.register(LOCAL, HttpProvider(self._ctx, self._local(url)))
+
+
+def _parse(label: str) -> ModelConfig | None:
+    provider, _, model = label.strip().partition("/")
+    return ModelConfig(provider=ALIASES.get(provider, provider), model=model) if provider and model else None
+
+
+def _api_url(address: str) -> str:
+    """People paste the server's root, its `/v1`, or the whole path of a request."""
+    try:
+        url = parse_url(address)
+    except ValueError as error:
+        raise _refusal(f"That is not a server's address: {error}.") from None
+    path = url.path.removesuffix("/models").removesuffix("/chat/completions")
+    return url._replace(path=path if "/v1" in path or path[-2:-1] == "v" else f"{path}/v1").geturl()
+
+
+def _refusal(message: str) -> ModelError:
+    return ModelError(Failure(code="INVALID_REQUEST", message=message))

@@ -1,0 +1,71 @@
+"""Request bodies. Each message is encoded once, and a body repeats the last one up to the end of its history."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from tether.data import dumps
+from tether.llm import History, Request
+from tether_plugins.providers.chat import CHAT
+from tether_plugins.providers.endpoint import ProtocolName
+from tether_plugins.providers.messages import MESSAGES
+from tether_plugins.providers.protocol import Json, Options, Protocol
+from tether_plugins.providers.responses import RESPONSES
+from tether_plugins.providers.turns import Turns, UserTurn
+
+PROTOCOLS: dict[ProtocolName, Protocol] = {"messages": MESSAGES, "chat": CHAT, "responses": RESPONSES}
+
+BYTES_PER_TOKEN = 3
+"""On the low side, so that a count made with it errs high."""
+
+
+class Encoder:
+    """Follows the requests of one session, and starts over when one does not extend the last."""
+
+    def __init__(self, protocol: Protocol, extra: Mapping[str, object]) -> None:
+        self._protocol = protocol
+        self._extra = extra
+        self._shape: object = None
+        self._seen = History()
+        self._settled = bytearray()
+
+    def encode(self, request: Request, options: Options, window: int | None = None) -> bytes:
+        protocol, shape = self._protocol, (request.config, request.system, request.tools, options)
+        added = request.messages.since(self._seen) if shape == self._shape else None
+        if added is None:
+            self._begin(request, options)
+            added = request.messages
+        self._shape = None  # until the bytes below are whole
+        for turn in self._turns.add(added):
+            if isinstance(turn, UserTurn):
+                self._settle(protocol.user_turn(turn))
+            else:
+                self._settle(protocol.model_turn(turn, options.vendor))
+        self._shape, self._seen = shape, request.messages
+        last = dumps(protocol.user_turn(self._turns.last()))[1:]
+        return b"".join(
+            (self._settled, last, self._cap(options, window, len(self._settled) + len(last)), b"}")
+        )
+
+    def _begin(self, request: Request, options: Options) -> None:
+        field = self._protocol.history_field
+        fields: Json = {"model": request.config.model, "stream": True}
+        fields |= self._protocol.opening(request, options)
+        leading = fields.pop(field, [])
+        fields |= self._extra
+        self._turns = Turns(request.config)
+        self._settled = bytearray(b'%s,"%s":[' % (dumps(fields)[:-1], field.encode()))
+        self._settle(leading)
+
+    def _settle(self, items: list[Json]) -> None:
+        for item in items:
+            self._settled += dumps(item) + b","
+
+    def _cap(self, options: Options, window: int | None, size: int) -> bytes:
+        """It comes last because it can shrink: some servers count it against the window."""
+        field = self._protocol.cap_field(options.vendor)
+        if (cap := options.max_tokens) is None or field in self._extra:
+            return b""
+        if window and options.vendor != "anthropic":
+            cap = min(cap, max(window - size // BYTES_PER_TOKEN, window // 32))
+        return b',"%s":%d' % (field.encode(), cap)

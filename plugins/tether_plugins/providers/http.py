@@ -1,0 +1,189 @@
+"""The `http` row: the connections that all providers share. httpx is imported by the first request.
+
+No redirect is followed, since it would carry a key to another host. Every fault is a `ModelError`.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from tether.host import HOST
+from tether.kernel import Context, Service
+from tether.llm import Failure, ModelError
+from tether_plugins.providers.endpoint import is_loopback, public
+
+if TYPE_CHECKING:
+    import httpx
+
+HTTP: Service[Http] = Service("http")
+
+inject = (HOST,)
+
+CONNECT_TIMEOUT_S = 15
+DRAIN_TIMEOUT_S = 2
+KEEP_ALIVE_S = 120
+
+
+class Answer:
+    """A response whose body is still to be read."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        self.status = response.status_code
+        self.headers: Mapping[str, str] = response.headers
+        self.body = response.aiter_bytes()
+
+    async def read(self, limit: int) -> bytes:
+        data = bytearray()
+        async for piece in self.body:
+            data += piece
+            if len(data) >= limit:
+                break
+        return bytes(data[:limit])
+
+
+class Http:
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._env = ctx.use(HOST).env
+        self._clients: dict[tuple[bool, str | None], httpx.AsyncClient] = {}
+        self._opening = asyncio.Lock()
+
+    @asynccontextmanager
+    async def send(
+        self, url: str, headers: Mapping[str, str], body: bytes | None = None, *, idle_s: float
+    ) -> AsyncIterator[Answer]:
+        """POST, or GET with no body. Leaving never waits for the server; an error also hangs up on it."""
+        client = await self._client(url)
+        with _as_failures(url, idle_s):
+            response = await _exchange(client, url, headers, body, idle_s)
+            answer = Answer(response)
+            try:
+                yield answer
+                if not response.is_closed:
+                    self._ctx.spawn(_drain(response, answer.body))
+            except BaseException:
+                await response.aclose()
+                raise
+
+    async def close(self) -> None:
+        for client in self._clients.values():
+            await client.aclose()
+
+    async def _client(self, url: str) -> httpx.AsyncClient:
+        """There is one for each route, so that plain HTTP never pays for loading certificates."""
+        parts = urlsplit(url)
+        route = parts.scheme == "https", proxy_for(parts.scheme, parts.hostname or "", self._env)
+        async with self._opening:
+            if route not in self._clients:
+                try:
+                    self._clients[route] = await asyncio.to_thread(_new_client, *route)
+                except (ImportError, OSError, ValueError) as error:
+                    cause = "The proxy variables or certificates" if route[1] else "The certificates"
+                    message = f"{cause} cannot be used for {public(url)}: {error}"
+                    raise ModelError(Failure(code="INVALID_REQUEST", message=message)) from None
+        return self._clients[route]
+
+
+def proxy_for(scheme: str, host: str, env: Mapping[str, str]) -> str | None:
+    def setting(kind: str) -> str:
+        return env.get(f"{kind}_proxy") or env.get(f"{kind.upper()}_PROXY", "")
+
+    if not (proxy := setting(scheme) or setting("all")) or is_loopback(host):
+        return None
+    exempt = [name.strip().lstrip("*.").lower() for name in setting("no").split(",") if name.strip()]
+    if any(not name or f".{host}".endswith(f".{name}") for name in exempt):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _new_client(tls: bool, proxy: str | None) -> httpx.AsyncClient:
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # its CLI would load click and rich
+    import httpx
+
+    limits = httpx.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_S)
+    try:
+        return httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(verify=tls, proxy=proxy, limits=limits))
+    except httpx.InvalidURL as error:
+        raise ValueError(error) from None
+
+
+async def _exchange(
+    client: httpx.AsyncClient, url: str, headers: Mapping[str, str], body: bytes | None, idle_s: float
+) -> httpx.Response:
+    import httpx
+
+    reused = True
+
+    async def trace(event: str, info: object) -> None:
+        nonlocal reused
+        reused = reused and not event.startswith("connection.connect_tcp")
+
+    request = client.build_request(
+        "GET" if body is None else "POST",
+        url,
+        headers=headers,
+        content=body,
+        timeout=httpx.Timeout(idle_s, connect=CONNECT_TIMEOUT_S),
+        extensions={"trace": trace},
+    )
+    while True:
+        try:
+            return await client.send(request, stream=True)
+        except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
+            if not reused:  # a pooled connection that the server had closed is no failure of the server
+                raise
+
+
+async def _drain(response: httpx.Response, rest: AsyncIterator[bytes]) -> None:
+    """A connection goes back to the pool only once its body has been read to the end."""
+    import httpx
+
+    try:
+        with suppress(httpx.HTTPError, TimeoutError):
+            async with asyncio.timeout(DRAIN_TIMEOUT_S):
+                async for _ in rest:
+                    pass
+    finally:
+        await response.aclose()
+
+
+@contextmanager
+def _as_failures(url: str, idle_s: float) -> Iterator[None]:
+    import httpx
+
+    try:
+        yield
+    except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+        code, message = "TRANSPORT", f"Cannot reach {public(url)}: {_cause(error)}"
+    except httpx.TimeoutException:
+        code, message = "TIMEOUT", f"{public(url)} was silent for {idle_s:g} s"
+    except (httpx.LocalProtocolError, httpx.InvalidURL, UnicodeError):  # their text quotes the value
+        code, message = "INVALID_REQUEST", f"A header or the address is not valid HTTP: {public(url)}"
+    except httpx.HTTPError as error:
+        code, message = "TRANSPORT", f"The connection to {public(url)} broke: {_cause(error)}"
+    else:
+        return
+    raise ModelError(Failure(code=code, message=f"{message.rstrip('.')}."))
+
+
+def _cause(error: BaseException) -> str:
+    """httpx says "All connection attempts failed"; the reason is further down the chain."""
+    words = str(error) or type(error).__name__
+    link: BaseException | None = error
+    while link:
+        if isinstance(link, ConnectionError) and link.errno:
+            return os.strerror(link.errno)
+        link = link.exceptions[0] if isinstance(link, ExceptionGroup) else link.__cause__ or link.__context__
+    return words
+
+
+def apply(ctx: Context, config: object) -> None:
+    http = Http(ctx)
+    ctx.effect(lambda: http.close)
+    ctx.provide(HTTP, http)
