@@ -74,3 +74,5 @@
     - {id: approval, name: tether_plugins.approval, required: true}
 
     # Tools
+    - {id: fs, name: tether_plugins.fs}
+    - {id: todo, name: tether_plugins.todo}

@@ -1,0 +1,83 @@
+"""A path that the model named. It is resolved once, and what it resolved to is judged, shown and used."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator
+
+from tether.data import well_formed
+from tether.session import Session
+from tether.tools import Ask, ToolError
+from tether_plugins.permissions import Objection, Permissions
+
+MAX_ARGUMENT = 16_000
+
+
+def _passable(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("it holds a NUL character")
+    if len(text) > MAX_ARGUMENT:
+        raise ValueError(f"it is over the limit of {MAX_ARGUMENT:,} characters")
+    return text
+
+
+Argument = Annotated[str, AfterValidator(_passable)]
+"""Text that can be handed to the operating system."""
+
+
+class Place(NamedTuple):
+    session: Session
+    spelled: str
+    """Absolute, with its symlinks."""
+    real: str
+
+    @classmethod
+    def find(cls, session: Session, path: str) -> Place:
+        spelled = os.path.join(session.cwd, os.path.expanduser(path))
+        return cls(session, spelled, os.path.realpath(spelled))
+
+    @property
+    def name(self) -> str:
+        return shown(self.session, self.real)
+
+    def objection(self, judge: Callable[[Session, Path], Objection | None]) -> Objection | None:
+        """`real` is judged too, or a link could point elsewhere for just as long as the judge looks."""
+        objection = judge(self.session, Path(self.spelled))
+        if objection is None and self.real != self.spelled:
+            return judge(self.session, Path(self.real))
+        return objection
+
+    def ask_to_read(self, permissions: Permissions, verb: str) -> Ask | None:
+        if not (objection := self.objection(permissions.read_objection)):
+            return None
+        with self.explaining(verb.lower()):
+            os.stat(self.real)  # nobody is asked about what is not there
+        return self.ask(verb, objection, kind=verb.lower())
+
+    def ask(self, verb: str, objection: Objection, *, kind: str) -> Ask:
+        return Ask(
+            f"{verb} {self.name}",
+            objection.reason,
+            key=f"{kind} {well_formed(self.real)}",
+            allowed_by=objection.allowed_by,
+        )
+
+    @contextmanager
+    def explaining(self, verb: str) -> Iterator[None]:
+        """Turn what the system says into a result for the model."""
+        try:
+            yield
+        except FileNotFoundError:
+            raise ToolError(f"{self.name} does not exist.", "FS_NOT_FOUND") from None
+        except OSError as error:
+            raise ToolError(f"Cannot {verb} {self.name}: {error.strerror}.", "FS_IO_ERROR") from None
+
+
+def shown(session: Session, path: str) -> str:
+    """Relative to the workspace, if it is in there."""
+    return well_formed(path.removeprefix(f"{session.cwd}/"))

@@ -1,0 +1,36 @@
+"""Which version of each file the model has seen. Results carry it, so it lasts as long as the log."""
+
+from hashlib import sha256
+
+from tether.data import well_formed
+from tether.session import TOOL_RESULT, Projection, Record
+from tether.tools import ToolError
+from tether_plugins.fs.place import Place
+
+
+def _fold(versions: dict[str, str], record: Record) -> dict[str, str]:
+    if (end := TOOL_RESULT.match(record)) and end.meta and not end.message.is_error:
+        match end.meta.thaw():
+            case {"seen": {"path": str(path), "sha256": str(version)}}:
+                versions[path] = version
+    return versions
+
+
+SEEN: Projection[dict[str, str]] = Projection("seen-files", {}, _fold)
+
+
+def sighting(place: Place, version: str) -> dict[str, object]:
+    """For a result's `meta`."""
+    return {"seen": {"path": place.real, "sha256": version}}
+
+
+def last_seen(place: Place) -> str | None:
+    return place.session.view(SEEN).get(well_formed(place.real))
+
+
+def version_of(data: bytes) -> str:
+    return sha256(data).hexdigest()
+
+
+def stale(place: Place) -> ToolError:
+    return ToolError(f"{place.name} has changed since you saw it. Read it again first.", "FS_STALE_VERSION")
