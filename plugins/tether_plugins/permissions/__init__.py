@@ -5,6 +5,7 @@ It only judges. The file tools ask about what it objects to, and the sandbox enf
 
 from __future__ import annotations
 
+import os
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from tether_plugins.permissions.paths import (
     Places,
     git_folders,
     has_protected_name,
+    is_dot_file,
     resolve,
 )
 from tether_plugins.permissions.presets import (
@@ -28,7 +30,13 @@ from tether_plugins.permissions.presets import (
     logged_preset,
     standing_preset,
 )
-from tether_plugins.permissions.secrets import PUBLIC_GLOBS, SECRET_GLOBS, is_secret_name, secret_places
+from tether_plugins.permissions.secrets import (
+    PUBLIC_GLOBS,
+    SECRET_GLOBS,
+    is_secret_name,
+    secret_places,
+    user_home,
+)
 
 __all__ = [
     "FULL_ACCESS",
@@ -97,7 +105,10 @@ class Permissions:
             return Objection(
                 "The path is protected: a change there can run code outside the sandbox.", FULL_ACCESS
             )
-        if not real.is_relative_to(resolve(session.cwd)):
+        workspace = resolve(session.cwd)
+        if is_dot_file(real, workspace, resolve(user_home(self._host))):
+            return Objection("Other programs run what the home folder's dot files say.", FULL_ACCESS)
+        if not real.is_relative_to(workspace):
             return Objection(f"{real} is outside the workspace.", FULL_ACCESS)
         return Objection("The session is read-only.", "workspace-write") if preset == "read-only" else None
 
@@ -107,12 +118,15 @@ class Permissions:
         return None
 
     def is_secret(self, path: Path) -> bool:
-        real = resolve(path)
-        if real.name == "environ" and real.parts[1] == "proc":  # tether's own holds the provider keys
+        real = os.path.realpath(path)
+        return self.is_secret_resolved(real) or (is_secret_name(path.name) and not real.endswith(".pub"))
+
+    def is_secret_resolved(self, real: str) -> bool:
+        """For a path with no link in it. It does no I/O, so a search can afford it for every file."""
+        name = real.rpartition("/")[2]
+        if name == "environ" and real.startswith("/proc/"):  # tether's own holds the provider keys
             return True
-        if real.suffix == ".pub":
-            return False
-        return is_secret_name(path.name) or is_secret_name(real.name) or real in self._secret_places
+        return not name.endswith(".pub") and (is_secret_name(name) or real in self._secret_places)
 
     def secret_paths(self) -> tuple[Path, ...]:
         """Files and folders that are secret whatever their names, resolved, existing or not."""

@@ -19,16 +19,21 @@ class Places:
     def __init__(self, paths: Iterable[Path]) -> None:
         self._prefixes = tuple(map(_prefix, paths))
 
-    def __contains__(self, path: Path) -> bool:
+    def __contains__(self, path: Path | str) -> bool:
         return _prefix(path).startswith(self._prefixes)
 
 
-def _prefix(path: Path) -> str:
+def _prefix(path: Path | str) -> str:
     return str(path).casefold().rstrip("/") + "/"
 
 
 def has_protected_name(path: Path) -> bool:
     return any(part.casefold() in PROTECTED_NAMES for part in path.parts)
+
+
+def is_dot_file(path: Path, workspace: Path, user_home: Path) -> bool:
+    """Such as `~/.bashrc`, in a workspace that takes in the whole home. `~/.config/nvim` can be a workspace."""
+    return user_home.is_relative_to(workspace) and str(path).startswith(os.path.join(user_home, "."))
 
 
 def git_folders(entry: Path) -> Iterator[Path]:
