@@ -75,4 +75,5 @@
 
     # Tools
     - {id: fs, name: tether_plugins.fs}
+    - {id: search, name: tether_plugins.search}
     - {id: todo, name: tether_plugins.todo}
