@@ -76,7 +76,8 @@ def _segments(pattern: str) -> list[str]:
 
 def _compile(segment: str) -> Callable[[str], object]:
     """A segment also matches itself, for the sake of folders such as `[id]`."""
-    return re.compile(rf"{fnmatch.translate(segment)}|{re.escape(segment)}\Z").match
+    bracketed = re.sub(r"\\([^\w!])", r"[\1]", segment)  # fnmatch knows no backslash escapes
+    return re.compile(rf"{fnmatch.translate(bracketed)}|{re.escape(segment)}\Z").match
 
 
 def _leads_to(segments: Sequence[_Segment], parts: Sequence[str]) -> bool:

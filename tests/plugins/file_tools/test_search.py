@@ -21,6 +21,7 @@ from tether_plugins.search.globs import GlobPattern
         ("**/x/**", "x/a y/x/z/a", "x y/x"),
         ("{src/*.{js,ts},*.md}", "src/a.ts x/a.md", "a.ts"),
         ("app/[id]/*", "app/[id]/page", "app/x/page"),
+        (r"\(app\)/\[id\].*", "(app)/[id].ts", "(app)/i.ts"),
         ("!*.md", "a.py", "x/a.md"),
         ("{a", "{a", "a"),
         ("*a" * 40 + "b", "a" * 40 + "b", "a" * 200),
