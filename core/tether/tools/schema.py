@@ -27,4 +27,24 @@ class _Lean(GenerateJsonSchema):
 
 
 def schema_of(model: type[BaseModel]) -> JsonSchemaValue:
-    return model.model_json_schema(schema_generator=_Lean)
+    """Nested models are written in place, since some servers do not follow `$ref`."""
+    schema = model.model_json_schema(schema_generator=_Lean)
+    if "$defs" not in schema:
+        return schema
+    try:
+        inlined: JsonSchemaValue = _inline({k: v for k, v in schema.items() if k != "$defs"}, schema["$defs"])
+    except KeyError:  # a model that contains itself
+        return schema
+    return inlined
+
+
+def _inline(node: Any, definitions: dict[str, Any]) -> Any:
+    if isinstance(node, list):
+        return [_inline(item, definitions) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if isinstance(reference := node.get("$ref"), str):
+        others = dict(definitions)
+        target = others.pop(reference.rpartition("/")[2])
+        return _inline({**target, **{key: value for key, value in node.items() if key != "$ref"}}, others)
+    return {key: _inline(value, definitions) for key, value in node.items()}

@@ -21,6 +21,7 @@ from tether.tools import (
     ToolError,
     ToolResult,
 )
+from tether.tools.schema import schema_of
 
 
 def outcomes(app):
@@ -245,6 +246,20 @@ async def test_a_hook_that_cancels_the_turn_stops_the_body():
 
         assert (await app.call("tool")).state == "not-started"
         assert not body.reached.is_set()
+
+
+def test_a_nested_model_is_written_in_place_unless_it_contains_itself():
+    class Point(BaseModel):
+        x: int
+
+    class Path(BaseModel):
+        points: list[Point]
+
+    class Tree(BaseModel):
+        children: list["Tree"]
+
+    assert schema_of(Path)["properties"]["points"]["items"]["properties"] == {"x": {"type": "integer"}}
+    assert "$defs" in schema_of(Tree)
 
 
 def test_a_schema_holds_only_what_a_model_needs():
