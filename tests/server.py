@@ -67,7 +67,7 @@ class Received(NamedTuple):
 
     @property
     def history(self):
-        """Rows alike for all protocols: (user|assistant|reasoning, text), (call, id, name, args), (result, id, text)."""
+        """In any protocol: (user|assistant|reasoning, text), (call, id, name, args), (result, id, text)."""
         body = self.body
         return [row for item in body.get("messages") or body["input"] for row in _rows(item)]
 

@@ -79,7 +79,7 @@ async def _ask(http: Http, endpoint: Endpoint, model: str) -> Facts:
         try:
             return await _get(http, endpoint, url)
         except ModelError as error:
-            if error.failure.status is None:
+            if error.failure.status is None or error.failure.code == "AUTH":
                 raise
             return None
 

@@ -130,7 +130,7 @@ class Endpoint:
         return base._replace(path=base.path.removesuffix("/v1") + path).geturl()
 
     def headers(self) -> dict[str, str]:
-        headers = {"content-type": "application/json", "user-agent": f"tether/{__version__}"}
+        headers = {"accept": "*/*", "content-type": "application/json", "user-agent": f"tether/{__version__}"}
         if self.protocol == "messages":
             headers["anthropic-version"] = "2023-06-01"
         key = self.credential()

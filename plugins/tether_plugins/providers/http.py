@@ -1,6 +1,7 @@
 """The `http` row: the connections that all providers share. httpx is imported by the first request.
 
-No redirect is followed, since it would carry a key to another host. Every fault is a `ModelError`.
+Every fault is a `ModelError`. httpx's connection pools are used without its client, so no redirect carries a key
+to another host, no cookie is kept, and no reference cycle holds on to each request's megabytes.
 """
 
 from __future__ import annotations
@@ -51,7 +52,7 @@ class Http:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._env = ctx.use(HOST).env
-        self._clients: dict[tuple[bool, str | None], httpx.AsyncClient] = {}
+        self._pools: dict[tuple[bool, str | None], httpx.AsyncHTTPTransport] = {}
         self._opening = asyncio.Lock()
 
     @asynccontextmanager
@@ -59,9 +60,9 @@ class Http:
         self, url: str, headers: Mapping[str, str], body: bytes | None = None, *, idle_s: float
     ) -> AsyncIterator[Answer]:
         """POST, or GET with no body. Leaving never waits for the server; an error also hangs up on it."""
-        client = await self._client(url)
+        pool = await self._pool(url)
         with _as_failures(url, idle_s):
-            response = await _exchange(client, url, headers, body, idle_s)
+            response = await _exchange(pool, url, headers, body, idle_s)
             answer = Answer(response)
             try:
                 yield answer
@@ -72,22 +73,22 @@ class Http:
                 raise
 
     async def close(self) -> None:
-        for client in self._clients.values():
-            await client.aclose()
+        for pool in self._pools.values():
+            await pool.aclose()
 
-    async def _client(self, url: str) -> httpx.AsyncClient:
-        """There is one for each route, so that plain HTTP never pays for loading certificates."""
+    async def _pool(self, url: str) -> httpx.AsyncHTTPTransport:
+        """Each route has its own, so that plain HTTP never pays for loading certificates."""
         parts = urlsplit(url)
         route = parts.scheme == "https", proxy_for(parts.scheme, parts.hostname or "", self._env)
         async with self._opening:
-            if route not in self._clients:
+            if route not in self._pools:
                 try:
-                    self._clients[route] = await asyncio.to_thread(_new_client, *route)
+                    self._pools[route] = await asyncio.to_thread(_new_pool, *route)
                 except (ImportError, OSError, ValueError) as error:
                     cause = "The proxy variables or certificates" if route[1] else "The certificates"
                     message = f"{cause} cannot be used for {public(url)}: {error}"
                     raise ModelError(Failure(code="INVALID_REQUEST", message=message)) from None
-        return self._clients[route]
+        return self._pools[route]
 
 
 def proxy_for(scheme: str, host: str, env: Mapping[str, str]) -> str | None:
@@ -102,19 +103,19 @@ def proxy_for(scheme: str, host: str, env: Mapping[str, str]) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _new_client(tls: bool, proxy: str | None) -> httpx.AsyncClient:
+def _new_pool(tls: bool, proxy: str | None) -> httpx.AsyncHTTPTransport:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # its CLI would load click and rich
     import httpx
 
     limits = httpx.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_S)
     try:
-        return httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(verify=tls, proxy=proxy, limits=limits))
+        return httpx.AsyncHTTPTransport(verify=tls, proxy=proxy, limits=limits)
     except httpx.InvalidURL as error:
         raise ValueError(error) from None
 
 
 async def _exchange(
-    client: httpx.AsyncClient, url: str, headers: Mapping[str, str], body: bytes | None, idle_s: float
+    pool: httpx.AsyncHTTPTransport, url: str, headers: Mapping[str, str], body: bytes | None, idle_s: float
 ) -> httpx.Response:
     import httpx
 
@@ -124,17 +125,14 @@ async def _exchange(
         nonlocal reused
         reused = reused and not event.startswith("connection.connect_tcp")
 
-    request = client.build_request(
-        "GET" if body is None else "POST",
-        url,
-        headers=headers,
-        content=body,
-        timeout=httpx.Timeout(idle_s, connect=CONNECT_TIMEOUT_S),
-        extensions={"trace": trace},
-    )
+    extensions = {"trace": trace, "timeout": httpx.Timeout(idle_s, connect=CONNECT_TIMEOUT_S).as_dict()}
+    method = "GET" if body is None else "POST"
+    request = httpx.Request(method, url, headers=headers, content=body, extensions=extensions)
+    if request.url.username:
+        next(httpx.BasicAuth(request.url.username, request.url.password).auth_flow(request))
     while True:
         try:
-            return await client.send(request, stream=True)
+            return await pool.handle_async_request(request)
         except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
             if not reused:  # a pooled connection that the server had closed is no failure of the server
                 raise

@@ -106,19 +106,19 @@ class HttpProvider:
 
     async def _learn(self, model: str) -> Facts:
         if model not in self._facts:
-            # Claude's cap and kind of thinking, and Ollama's habits, matter even when the window is known.
-            needless = self._window and self.endpoint.vendor not in ("anthropic", "generic")
-            self._facts[model] = Facts() if needless else await discover(self._http, self.endpoint, model)
+            self._facts[model] = Facts() if self._window else await discover(self._http, self.endpoint, model)
         return self._facts[model]
 
     async def _after_reply(self, request: Request, size: int) -> None:
         model = request.config.model
         facts = await self._learn(model)
-        if model not in self._answered:
+        if facts.window is None and model not in self._answered:
+            # Ask once more: the server may have been down, and a local one has only now loaded the model.
             self._answered.add(model)
-            if facts.window is None:  # a local server knows it only once the model is loaded
-                self._facts.pop(model, None)
-                facts = await self._learn(model) if facts.ollama else facts
+            if facts.ollama or self.endpoint.vendor == "generic":
+                facts = self._facts[model] = await discover(self._http, self.endpoint, model)
+            else:
+                del self._facts[model]
         if facts.ollama and facts.window and facts.window < max(_ROOMY_WINDOW, size // BYTES_PER_TOKEN):
             self._warn_once(
                 request.session_id or "",
