@@ -1,0 +1,169 @@
+import json
+import os
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.plugins.test_dsh import ask_dsh, needs_dsh
+from tests.server import Cut, Stall, Status
+from tests.shared import conformance
+from tether.testing import Say, use
+
+
+def the_log():
+    (log,) = Path(os.environ["TETHER_HOME"]).glob("sessions/*/*/*.zstd")
+    return log
+
+
+def fix_and_test(tether):
+    (tether.cwd / "sum.py").write_text("assert 1 + 1 == 3\nprint('passed')\n")
+    replies = [
+        Say(
+            "Reading.", [("read", {"file_path": "sum.py"}), ("grep", {"pattern": "assert"})], reasoning="Hm."
+        ),
+        use("todo_write", todos=[{"content": "Fix it", "status": "in_progress"}]),
+        use("edit", file_path="sum.py", old_string="3", new_string="2"),
+        use("write", file_path=".git/config", content="asks, and nobody answers"),
+        use("bash", description="Test", command=f"{sys.executable} sum.py"),
+        "Fixed.",
+    ]
+    return tether("run", "Fix the sum", replies=replies)
+
+
+def test_a_task_edits_a_file_and_prints_only_the_answer(tether):
+    done = fix_and_test(tether)
+    assert (done.returncode, done.stdout) == (0, "Fixed.\n")
+    assert "1 + 1 == 2" in (tether.cwd / "sum.py").read_text()
+    assert "--permission danger-full-access" in done.stderr
+    assert not (tether.cwd / ".git").exists()
+
+
+@conformance
+@needs_dsh
+def test_dsh_resumes_what_the_command_wrote(tether):
+    fix_and_test(tether)
+    verdict = ask_dsh(the_log())
+    assert (verdict["outcome"], verdict["history"][-1]) == ("resumes", ["assistant", "Fixed."])
+
+
+def test_continue_sends_the_same_bytes_and_then_more(tether):
+    tether("run", "First", replies=[Say("One.", reasoning="Hm.")])
+    assert tether("--continue", "run", "-", stdin="\ufeffSecond", replies=["Two."]).stdout == "Two.\n"
+    tether("run", "Another session", replies=["Three."])
+    first, second, third = (request.body for request in tether.server.requests)
+    assert tether.server.requests[1].history[-3:] == [
+        ("reasoning", "Hm."),
+        ("assistant", "One."),
+        ("user", "Second"),
+    ]
+    assert (
+        (first["system"], first["tools"])
+        == (second["system"], second["tools"])
+        == (third["system"], third["tools"])
+    )
+    assert len(json.dumps([first["system"], first["tools"]])) < 20_000
+
+
+def test_json_is_the_header_and_then_each_new_record(tether):
+    first = [json.loads(line) for line in tether("run", "--json", "Hi", replies=["One."]).stdout.splitlines()]
+    again = tether("run", "--json", "--resume", first[0]["id"][:14], "Hi", replies=["Two."])
+    header, *records = map(json.loads, again.stdout.splitlines())
+    assert header == first[0]
+    assert [record["seq"] for record in first[1:] + records] == list(range(len(first) - 1 + len(records)))
+    assert records[-1]["type"] == "turn/end"
+
+
+def test_a_cut_stream_is_retried_visibly(tether):
+    done = tether("run", "Hi", replies=[Cut("Half an answer"), "Whole."])
+    assert (done.returncode, done.stdout) == (0, "Whole.\n")
+    assert "Retry 1 of 5" in done.stderr
+
+
+def test_a_wrong_key_fails_with_the_providers_words_and_the_session_resumes(tether):
+    done = tether("run", "Hi", replies=[Status(401, "Key \x1b[31mrevoked")])
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "Key revoked" in done.stderr
+    assert tether("run", "--continue", "Again", replies=["Fine."]).returncode == 0
+
+
+def test_a_dead_server_is_named(tether):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        row = f"{{base_url: '{url}', model: m, context_window: 9000, retry: {{retries: 0}}}}"
+        done = tether(
+            "run", "--model", "vllm/m", "--patch", tether.patch(f"- {{id: vllm, config: {row}}}"), "Hi"
+        )
+    assert done.returncode == 1
+    assert url in done.stderr
+
+
+def test_a_cut_off_answer_is_printed_but_is_no_success(tether):
+    done = tether("run", "Hi", replies=[Say("Half", truncated=True)])
+    assert (done.returncode, done.stdout) == (1, "Half\n")
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        (["run", " "], "task is empty"),
+        (["run", "--continue", "Hi"], "no session to continue"),
+        (["run", "--resume", "zzz", "Hi"], "neither a session"),
+        (["run", "--model", "nope/x", "Hi"], "nope"),
+        (["run", "--backend", "tape", "Hi"], "no store tape"),
+        (["run", "--patch", "missing.yml", "Hi"], "missing.yml"),
+        (["run", "--context-window", "0", "Hi"], "positive"),
+        ([], "needs a terminal"),
+    ],
+)
+def test_wrong_usage_says_why_and_sends_nothing(tether, args, words):
+    done = tether(*args)
+    assert (done.returncode, tether.server.requests) == (2, [])
+    assert words in done.stderr
+
+
+def test_no_key_says_how_to_get_a_model(tether):
+    del tether.env["DEEPSEEK_API_KEY"]
+    done = tether("run", "Hi")
+    assert done.returncode == 2
+    assert "DEEPSEEK_API_KEY" in done.stderr
+
+
+def test_nothing_is_sent_while_a_required_row_is_broken(tether):
+    done = tether("run", "--patch", tether.patch("- {id: permissions, config: {nope: 1}}"), "Hi")
+    assert (done.returncode, tether.server.requests) == (2, [])
+    assert "patch.yml:1" in done.stderr
+
+
+def test_a_damaged_log_is_refused(tether):
+    tether("run", "Hi", replies=["One."])
+    the_log().write_bytes(the_log().read_bytes() + b"garbage")
+    done = tether("run", "--continue", "Hi")
+    assert done.returncode == 3
+    assert "damaged" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("number", "status"), [(signal.SIGINT, 130), (signal.SIGHUP, 130), (signal.SIGKILL, -9)]
+)
+def test_a_live_session_shuts_others_out_and_resumes_after_a_signal(tether, number, status):
+    tether.server.play([Stall("Never finished")])
+    with tether.start("run", "First") as process:
+        assert tether.server.stalled.wait(60)
+        second = tether("run", "--continue", "Hi")
+        process.send_signal(number)
+        assert process.wait() == status
+    assert second.returncode == 3
+    assert f"pid {process.pid}" in second.stderr
+    assert tether("run", "--continue", "Go on", replies=["Done."]).stdout == "Done.\n"
+    assert tether.server.requests[-1].history[0] == ("user", "First")
+
+
+def test_a_headless_run_imports_no_screen(tether):
+    imported = tether("run", "Hi", replies=["One."], python=["-X", "importtime"]).stderr
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in imported.splitlines()}
+    assert "httpx" in loaded
+    assert not loaded & {"textual", "rich", "click", "pygments", "markdown_it", "genai_prices"}
