@@ -7,6 +7,7 @@
     - {id: tools, name: tether.tools.service}
     - {id: system-prompt, name: tether.agent.prompt}
     - {id: agents, name: tether.agent.service}
+    - {id: commands, name: tether.commands}
 
     # The loop
     - {id: agent-loop, name: tether.agent.loop}

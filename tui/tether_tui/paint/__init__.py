@@ -11,6 +11,7 @@ turns it into a strip when it is shown.
 
 from tether_tui.paint.cells import shorten_path
 from tether_tui.paint.diff import diff_counts, diff_rows
+from tether_tui.paint.figures import duration, quantity
 from tether_tui.paint.line import BLANK, Line, Part, Row, Span
 from tether_tui.paint.markdown import Markdown
 from tether_tui.paint.palette import Palette
@@ -27,7 +28,9 @@ __all__ = [
     "clean",
     "diff_counts",
     "diff_rows",
+    "duration",
     "one_line",
+    "quantity",
     "reveal",
     "shorten_path",
 ]

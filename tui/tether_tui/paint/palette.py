@@ -2,7 +2,7 @@
 
 A style is any of these names with spaces between them, the later ones winning:
 
-    body (or "")  muted  faint  accent  success  warning  error
+    body (or "")  muted  faint  rule  accent  success  warning  error
     bold  italic  underline  strike  reverse
     heading  link  code (inline)  block (a fence's ground)  selected  badge
     added  removed  added-word  removed-word
@@ -70,6 +70,8 @@ class Palette:
         self._styles = {role: _ink(variables[name], ground) for role, name in _INKS.items()}
         if not mixes:
             self._styles["muted"] = self._styles["faint"] = self._styles["comment"] = Style(dim=True)
+        line = ground.blend(Color.parse(variables["foreground"]), 0.15, alpha=1) if mixes else None
+        self._styles["rule"] = Style(color=line.rich_color) if line else Style(dim=True)
         for role, attribute in _ATTRIBUTES.items():
             self._styles[role] = self._styles.get(role, Style()) + Style.parse(attribute)
         for role, (name, strength, fallback) in _GROUNDS.items():

@@ -72,9 +72,9 @@ class Scroller(Widget):
         """Whether the view moves on with the end of the source."""
         return self._viewport.following
 
-    def show(self, source: Blocks) -> None:
-        """Show another source, from its end."""
-        self._viewport = Viewport(source)
+    def show(self, source: Blocks, *, top: bool = False) -> None:
+        """Show another source, from its end or, if it is a text to be read, from its `top`."""
+        self._viewport = Viewport(source, follows=not top)
         self._drop_selection()
         self._draw()
 
@@ -152,9 +152,9 @@ class Scroller(Widget):
 
     def _thumb(self) -> range:
         """The rows of the scroll indicator, which shows only away from the end."""
-        if self.following:
-            return range(0)
         height = len(self._places)
+        if self.following or not height or (self._places[0] == (0, 0) and self._viewport.all_in_view):
+            return range(0)
         start, end = (self._viewport.progress(self._places[at]) for at in (0, -1))
         size = max(round((end - start) * height), 1)
         top = round(start / (1 - end + start) * (height - size))

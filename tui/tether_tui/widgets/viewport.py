@@ -31,11 +31,13 @@ class Place(NamedTuple):
 class Viewport:
     """Either follows the end of the blocks, or stays at `top`."""
 
-    def __init__(self, source: Blocks) -> None:
+    def __init__(self, source: Blocks, *, follows: bool = True) -> None:
+        """Unless it `follows`, the view moves only when it is scrolled."""
         self.source = source
+        self._follows = follows
         self.width = self.height = 0
         self.top = Place(0, 0)
-        self.following = True
+        self.following = follows
         self._cache: LRUCache[int, tuple[Hashable, Sequence[Row]]] = LRUCache(CACHED_BLOCKS)
         self._floor = Place(0, 0)  # following does not move the view back above this
         self._seen: tuple[int, Hashable] = (0, None)  # the length and last version when it left the end
@@ -66,7 +68,7 @@ class Viewport:
             if len(view) > self.height:
                 self.top = view[0][0]  # its block may have shrunk
                 return view[:-1]
-            self.following = True
+            self.following = self._follows
         end = self._back(Place(len(self.source), 0), self.height)
         if self._floor <= end or not any(self.onwards(self._floor)):
             self._floor = Place(0, 0)
@@ -94,6 +96,10 @@ class Viewport:
         gone = self.top.block == block and self.top.row >= len(self.rows(block))
         self.go_to(Place(block, 0) if gone else self.top)
         self._floor = self.top
+
+    @property
+    def all_in_view(self) -> bool:
+        return not any(islice(self.onwards(Place(0, 0)), self.height, self.height + 1))
 
     @property
     def unseen(self) -> int:

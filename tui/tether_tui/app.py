@@ -1,0 +1,92 @@
+"""The app only wires things up: it paints, loads everything else behind that, and winds it down."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+import signal
+import time
+from collections.abc import Callable
+
+from textual import events
+from textual.app import App
+from textual.theme import Theme
+
+from tether_tui.driver import Driver
+from tether_tui.keys import Keys
+from tether_tui.screens.session import SessionScreen
+from tether_tui.visit import Visit
+
+THEME = Theme(
+    name="tether",
+    primary="#6ea8e0",
+    secondary="#6cc0bd",
+    accent="#a995e8",
+    success="#6dbb78",
+    warning="#d9a648",
+    error="#e5636b",
+    foreground="#d9dce1",
+    background="#15171b",
+)
+
+
+class TetherApp(App[None], inherit_bindings=False):
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(self, visit: Visit, clock: Callable[[], float] = time.monotonic) -> None:
+        """`clock` times the pause in typing that a question waits for."""
+        super().__init__(driver_class=Driver)
+        self.visit = visit
+        self.view = SessionScreen(clock)
+        self._keys = Keys(self.view)
+        self._serving: asyncio.Task[None] | None = None
+        self.register_theme(THEME)
+        if self.theme == "textual-dark":  # anything else was chosen with TEXTUAL_THEME
+            self.theme = THEME.name
+
+    def get_default_screen(self) -> SessionScreen:
+        return self.view
+
+    def on_mount(self) -> None:
+        if self.visit.prompt:
+            self.view.submit(self.visit.prompt)
+        if not self.is_headless:
+            loop = asyncio.get_running_loop()
+            for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+                loop.add_signal_handler(number, self._leave, 128 + number)
+        self.call_after_refresh(self._load)
+
+    async def on_event(self, event: events.Event) -> None:
+        """Textual passes keys through several queues, where a quick Enter can overtake the text before it."""
+        if isinstance(event, events.Key):
+            self.app_focus = True
+            await self._keys.press(event)
+        elif isinstance(event, events.Paste):
+            self._keys.paste(event.text)
+        else:
+            await super().on_event(event)
+
+    async def on_unmount(self) -> None:
+        if self._serving:
+            self._serving.cancel()
+            await asyncio.wait([self._serving])
+        self.visit.farewell[:0] = [f"Not sent: {text}" for text in self.view.unsent()]
+
+    def _load(self) -> None:
+        self._serving = asyncio.create_task(self._serve(), name="serve the screen")
+
+    async def _serve(self) -> None:
+        try:
+            await asyncio.to_thread(importlib.import_module, "tether_tui.live.boot")
+            from tether_tui.live.boot import serve
+
+            await serve(self.view, self.visit)
+        except Exception as error:
+            self._handle_exception(error)
+        else:
+            self.exit()
+
+    def _leave(self, status: int) -> None:
+        self.visit.status = self.visit.status or status
+        self.exit()

@@ -1,0 +1,87 @@
+"""The `screen-commands` row: the slash commands that act on the screen, and the service through which they do."""
+
+from __future__ import annotations
+
+from typing import Protocol, TypeVar
+
+from tether.agent import Agent
+from tether.commands import COMMANDS, Command
+from tether.host import Preset, UsageError
+from tether.kernel import Context, Service
+from tether_plugins.permissions import PERMISSIONS, PRESETS
+from tether_tui.keys import HELP
+from tether_tui.paint import Line
+from tether_tui.widgets.cards import Card, Choice, Sheet
+
+T = TypeVar("T")
+
+
+class Screen(Protocol):
+    """What the app offers to any plugin."""
+
+    async def ask(self, card: Card[T]) -> T | None: ...
+
+    async def new_session(self) -> None: ...
+
+    def toggle_side(self) -> None: ...
+
+    def quit(self) -> None: ...
+
+
+SCREEN: Service[Screen] = Service("screen")
+
+inject = (COMMANDS, SCREEN)
+
+_PRESET_NOTES: dict[Preset, str] = {
+    "read-only": "every change asks",
+    "workspace-write": "edits and sandboxed commands in this folder",
+    "danger-full-access": "no sandbox, and nothing asks",
+}
+
+
+def apply(ctx: Context, config: object) -> None:
+    commands, screen = ctx.use(COMMANDS), ctx.use(SCREEN)
+
+    async def new(text: str, agent: Agent) -> None:
+        if text:
+            raise UsageError("/new takes no text.")
+        await screen.new_session()
+
+    async def quit(text: str, agent: Agent) -> None:
+        screen.quit()
+
+    async def side(text: str, agent: Agent) -> None:
+        screen.toggle_side()
+
+    async def help(text: str, agent: Agent) -> None:
+        listed = [
+            (f"/{each.name}", each.description + (f" ({each.key.title()})" if each.key else ""))
+            for each in commands.starting("", agent.scope)
+        ]
+        await screen.ask(Sheet(Line(("Keys and commands", "bold")), entries=[*HELP, ("", ""), *listed]))
+
+    commands.register(Command("new", "Start a new session", new, aliases=("clear",)))
+    commands.register(Command("quit", "Leave tether", quit, aliases=("exit",)))
+    commands.register(Command("side", "Show or hide the side panes", side, key="f6"))
+    commands.register(Command("help", "List the keys and commands", help, key="f1"))
+    ctx.inject([PERMISSIONS], _permissions)
+
+
+def _permissions(ctx: Context) -> None:
+    permissions, screen = ctx.use(PERMISSIONS), ctx.use(SCREEN)
+
+    async def choose(text: str, agent: Agent) -> None:
+        if not text:
+            options = [(preset, _PRESET_NOTES[preset]) for preset in PRESETS]
+            now = PRESETS.index(permissions.preset(agent.session))
+            at = await screen.ask(
+                Choice(Line(("Permissions for this session", "bold")), options=options, at=now)
+            )
+        elif text in PRESETS:
+            at = PRESETS.index(text)
+        else:
+            raise UsageError(f"{text} is no preset. The presets are {', '.join(PRESETS)}.")
+        if at is not None:
+            permissions.set_preset(agent.session, PRESETS[at])
+
+    ctx.use(COMMANDS).register(Command("permissions", "Choose what the agent may do without asking", choose))

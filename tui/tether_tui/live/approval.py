@@ -1,0 +1,102 @@
+"""The approval card. Nothing in what is approved is hidden: it all scrolls, and invisible characters are spelled."""
+
+from __future__ import annotations
+
+from tether.tools import Answer, Question
+from tether_tui.paint import Line, Row, diff_counts, diff_rows, one_line, reveal
+from tether_tui.widgets.cards import Card, Entry
+
+_ANSWERS = {
+    "y": Answer("allowed-once"),
+    "w": Answer("allowed-once"),
+    "a": Answer("allowed-once", "session"),
+    "p": Answer("allowed-once", "project"),
+    "n": Answer("rejected"),
+}
+_MAX_WORDS = 300
+"""Characters of a title or reason, which must leave room for the rest."""
+
+
+class ApprovalCard(Card[Answer]):
+    grave = True
+    escape = "stop turn"
+    bar = ("┃ ", "warning")
+
+    def __init__(self, question: Question, *, can_switch: bool) -> None:
+        call, self._ask = question
+        ask = self._ask
+        title = Line(("! ", "warning"), (_brief(ask.title), "bold"))
+        if ask.diff:
+            added, removed = diff_counts(ask.diff)
+            title.add(f"  +{added}", "success").add(f" -{removed}", "error")
+        why = Line((_brief(ask.reason), "muted"))
+        if ask.justification:
+            why.add(" " * bool(ask.reason) + "The model says: ", "muted").add(
+                f'"{_brief(ask.justification)}"'
+            )
+        super().__init__(title, *([why] if why.cells else []))
+        self.switches = False
+        """Whether the user also chose workspace-write."""
+        self._folder = str(call.session.cwd / str(call.args.get("workdir") or ""))
+        self._drawn: tuple[int, list[Row]] = 0, []
+        self._keys = {"y": "allow once"}
+        if ask.key is not None:
+            self._keys |= {"a": "allow for this session", "p": "allow for this project"}
+        if can_switch and ask.allowed_by == "workspace-write":
+            self._keys["w"] = "allow, and switch to workspace-write"
+        self._keys |= {"n": "reject", "m": "reject with a message"}
+        if ask.diff:
+            self._keys["d"] = "full diff"
+
+    def body(self, width: int) -> list[Row]:
+        if self._drawn[0] != width:
+            ask = self._ask
+            rows = diff_rows(ask.diff, width, margin=self.bar) if ask.diff else []
+            texts = [Line((reveal(ask.title), "bold"))] if len(ask.title) > _MAX_WORDS else []
+            if ask.command:
+                texts += [
+                    Line((f"in {reveal(self._folder)}", "muted")),
+                    Line(("$ ", "muted"), reveal(ask.command)),
+                ]
+            for text in texts:
+                rows += text.wrap(width, margin=self.bar, hang=self.bar, words=False)
+            self._drawn = width, rows
+        return self._drawn[1]
+
+    def foot(self, width: int, armed: bool) -> list[Row]:
+        if self.entry:
+            return [Line("Reject, and tell the model:").clip(width, margin=self.bar)]
+        lines = [Line(), Line()]
+        for key, meaning in self._keys.items():
+            if lines[-1].cells + len(meaning) + 4 > width:
+                lines.append(Line())
+            lines[-1].add(key, "accent bold" if armed else "faint")
+            lines[-1].add(f" {meaning}   ", "" if armed else "faint")
+        return [line.clip(width + 3, margin=self.bar) for line in lines]
+
+    def hints(self) -> list[str]:
+        return ["Enter reject", "Esc back"] if self.entry else super().hints()
+
+    def press(self, key: str) -> bool:
+        if key not in self._keys:
+            return False
+        if key == "m":
+            self.entry = Entry()
+        elif key == "d":
+            self.tall = not self.tall
+        else:
+            self.switches = key == "w"
+            self.give(_ANSWERS[key])
+        return True
+
+    def enter(self, text: str) -> None:
+        self.give(Answer("rejected", message=text.strip()))
+
+    def dismiss(self) -> bool:
+        typing, self.entry = self.entry is not None, None
+        return typing
+
+
+def _brief(text: str) -> str:
+    text = one_line(reveal(text))
+    return text if len(text) <= _MAX_WORDS else f"{text[:_MAX_WORDS]}…"

@@ -1,0 +1,74 @@
+"""From a painted screen to a running tree, and back. Leaving, however it comes, saves the session first."""
+
+from __future__ import annotations
+
+import gc
+import os
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from tether.host import Host, UsageError
+from tether.kernel import Context
+from tether.session import SessionRefused
+from tether_plugins.launch import launch, project_trust
+from tether_tui.cli import status
+from tether_tui.live.desk import Desk
+from tether_tui.live.setup import title
+from tether_tui.paint import Line, reveal
+from tether_tui.screens.session import SessionScreen
+from tether_tui.visit import Visit
+from tether_tui.widgets.cards import Choice
+
+LAYER = Path(__file__).parents[1] / "screen.yml"
+
+
+async def serve(screen: SessionScreen, visit: Visit) -> None:
+    """Runs until it is cancelled, or returns if there can be no session."""
+    try:
+        async with AsyncExitStack() as stack:
+            await Desk(await _launch(stack, screen, visit), screen, visit).run()
+    except UsageError as error:
+        visit.fail(status.USAGE, error)
+    except SessionRefused as error:
+        visit.fail(status.REFUSED, error)
+
+
+async def _launch(stack: AsyncExitStack, screen: SessionScreen, visit: Visit) -> Context:
+    host = visit.host
+    while True:
+        try:
+            await _ask_trust(screen, host)
+            return await stack.enter_async_context(launch(host, extra=[LAYER]))
+        except UsageError as error:
+            gc.enable()
+            options = [
+                ("Try again", "once you have fixed it"),
+                ("Start without it", "built-in plugins only, as --safe"),
+            ]
+            heading = Line(("✗ ", "error"), "The configuration cannot be used.")
+            card = Choice(
+                *title(host), heading, detail=Line(str(error)), options=[*options, ("Quit", "")], escape=""
+            )
+            visit.fail(status.USAGE, error)  # in case the user leaves from here
+            if (choice := await screen.dialog.ask(card)) == 2:
+                raise
+            visit.recover()
+            host = replace(host, safe=host.safe or choice == 1)
+
+
+async def _ask_trust(screen: SessionScreen, host: Host) -> None:
+    """What cannot be trusted, or is not, is skipped by `launch`, which says so."""
+    if host.safe or (trust := project_trust(host)).trusted or trust.obstacle:
+        return
+    card = Choice(
+        *title(host),
+        Line(("! ", "warning"), "This folder has plugins or patches that are new or have changed."),
+        Line(("  They would run with all your rights, outside the sandbox. None has run yet.\n", "muted")),
+        detail=Line("\n".join(reveal(os.path.relpath(file, host.cwd)) for file in trust.files)),
+        options=[("Go on without them", ""), ("Trust and load them", "asked again if they change")],
+        escape="go on without them",
+        grave=True,
+    )
+    if await screen.dialog.ask(card) == 1:
+        trust.grant()

@@ -1,0 +1,179 @@
+"""One agent on the screen: its live events become the scene's overlay, and the user's input its messages."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from typing import Literal
+
+from tether.agent import AGENT_STATUS, ASSISTANT_STREAM, Agent, Frame
+from tether.commands import COMMANDS, Command, parse
+from tether.host import UsageError
+from tether.kernel import Context, Next
+from tether.kernel.errors import describe
+from tether.session import (
+    ASSISTANT_ATTEMPT,
+    ASSISTANT_MESSAGE,
+    INBOX_SPLICED,
+    SESSION_EVENT,
+    SESSION_SAVED,
+    TOOL_RESULT,
+    TURN_END,
+    Appended,
+    Session,
+    SessionRefused,
+)
+from tether.tools import APPROVAL_REQUEST, TOOLS_OUTPUT, TOOLS_STAGE, Answer, Output, Question, StageReached
+from tether_plugins.permissions import PERMISSIONS
+from tether_tui.live.approval import ApprovalCard
+from tether_tui.paint import Line
+from tether_tui.panes.scene import Live, Progress, Scene
+from tether_tui.screens.chat import Pending, Status
+from tether_tui.screens.session import SessionScreen
+
+_ENDS_A_REPLY = (ASSISTANT_MESSAGE.name, ASSISTANT_ATTEMPT.name, TURN_END.name)
+_MARKS = {"info": "", "warning": "! ", "error": "✗ "}
+
+
+class Conversation:
+    def __init__(self, root: Context, agent: Agent, screen: SessionScreen) -> None:
+        self.agent = agent
+        self.scene = Scene(agent.session, agent.session.cwd, Live())
+        self._root = root
+        self._screen = screen
+        self._live = self.scene.live
+        self._woke = time.monotonic()
+        self._asking = 0
+        self._said: tuple[str, int] | None = None
+        # These listeners end with the agent.
+        agent.ctx.on(SESSION_EVENT, self._on_record)
+        agent.ctx.on(SESSION_SAVED, lambda _: screen.changed())
+        agent.ctx.on(AGENT_STATUS, self._on_status)
+        agent.ctx.on(ASSISTANT_STREAM, self._on_frame)
+        agent.ctx.on(TOOLS_STAGE, self._on_stage)
+        agent.ctx.on(TOOLS_OUTPUT, self._on_output)
+        agent.ctx.on(APPROVAL_REQUEST, self._on_question)
+
+    def status(self) -> Status:
+        agent, permissions = self.agent, self._root.get(PERMISSIONS)
+        return Status(
+            "stopping" if agent.cancellation else "asking" if self._asking else agent.status,
+            time.monotonic() - self._woke,
+            agent.model.label if agent.model else "no model",
+            permissions.preset(agent.session) if permissions else "no permissions row",
+            _watermark(agent.session),
+            agent.session.saved.error is not None,
+        )
+
+    def pending(self) -> list[Pending]:
+        inbox = self.agent.inbox
+        return [
+            Pending(
+                "held" if inbox.is_held(each) else "steer" if queue == "next-step" else "queue", each.text
+            )
+            for queue, each in inbox.pending()
+            if each.is_human
+        ]
+
+    def commands(self, prefix: str) -> Sequence[Command]:
+        commands = self._root.get(COMMANDS)
+        return commands.starting(prefix, self.agent.scope) if commands else ()
+
+    def send(self, text: str, *, queue: bool) -> bool:
+        if typed := parse(text):
+            return self._start_command(*typed)
+        (self.agent.followup if queue or self.agent.status == "idle" else self.agent.steer)(text)
+        return True
+
+    def stop(self) -> list[str]:
+        self.agent.cancel(keep_inbox=True)
+        self._screen.changed(0)
+        return [*iter(self.take_back, None)][::-1]
+
+    def take_back(self) -> str | None:
+        last = next((each for _, each in reversed(self.agent.inbox.pending()) if each.is_human), None)
+        if last:
+            self.agent.inbox.remove(last.id)
+        return last.text if last else None
+
+    def cycle_preset(self) -> None:
+        if permissions := self._root.get(PERMISSIONS):
+            writes = permissions.preset(self.agent.session) == "workspace-write"
+            permissions.set_preset(self.agent.session, "read-only" if writes else "workspace-write")
+
+    def say(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
+        """Add to the transcript, and not to the log. A listener that fails on every chunk is told of once."""
+        if self._said != (said := (text, self.agent.session.latest_seq(TURN_END))):
+            self._said = said
+            self.scene.note(Line((_MARKS[level], "" if level == "info" else level), text))
+            self._screen.changed()
+
+    def _start_command(self, name: str, text: str) -> bool:
+        commands = self._root.get(COMMANDS)
+        if (command := commands.find(name, self.agent.scope) if commands else None) is None:
+            self._screen.flash = f"There is no command /{name}. To send it as text, start with a space."
+            return False
+        self._screen.holding = True  # what is typed behind /new belongs to the new session
+        self._root.spawn(self._run_command(command, text))
+        return True
+
+    async def _run_command(self, command: Command, text: str) -> None:
+        self._said = None
+        try:
+            if answer := await command.run(text, self.agent):
+                self.say(answer)
+        except (UsageError, SessionRefused) as error:
+            self.say(str(error), "error")
+        except Exception as error:
+            self.say(f"/{command.name} failed: {describe(error)}", "error")
+        self._screen.release()
+
+    def _on_record(self, event: Appended) -> None:
+        if event.session is self.agent.session:
+            if event.record.type in _ENDS_A_REPLY:
+                self._live.reply = None
+            elif end := TOOL_RESULT.match(event.record):
+                self._live.progress.pop(end.message.tool_call_id or "", None)
+            self._screen.changed()
+
+    def _on_status(self, agent: Agent) -> None:
+        if agent is self.agent:
+            self._woke = time.monotonic()
+            self._screen.changed()
+
+    def _on_frame(self, frame: Frame) -> None:
+        if frame.agent is self.agent:
+            self._live.reply = frame.reply if frame.phase in ("start", "chunk") else None
+            self._screen.main.scroller.changed()
+
+    def _on_stage(self, event: StageReached) -> None:
+        if event.call.session is self.agent.session:
+            self._live.progress.setdefault(event.call.id, Progress()).stage = event.stage
+            self._screen.changed()
+
+    def _on_output(self, event: Output) -> None:
+        if event.call.session is self.agent.session and (progress := self._live.progress.get(event.call.id)):
+            progress.write(event.text)
+            self._screen.main.scroller.changed()
+
+    async def _on_question(self, question: Question, proceed: Next[Answer]) -> Answer:
+        session, permissions = question.call.session, self._root.get(PERMISSIONS)
+        card = ApprovalCard(question, can_switch=permissions is not None)
+        self._asking += 1
+        try:
+            answer = await self._screen.dialog.ask(card)
+        finally:
+            self._asking -= 1
+        if card.switches and permissions:
+            permissions.set_preset(session, "workspace-write")
+        return answer or await proceed()
+
+
+def _watermark(session: Session) -> str:
+    seq, error = session.saved
+    if error is not None:
+        return f"✗ NOT SAVED after {seq}: {error}" if seq >= 0 else f"✗ NOT SAVED: {error}"
+    unsaved = len(session.records) - 1 - seq
+    if seq < 0:
+        return "new session" if session.latest_seq(INBOX_SPLICED) < 0 else f"unsaved +{unsaved}"
+    return f"saved {seq} +{unsaved}" if unsaved else f"saved {seq}"

@@ -1,0 +1,137 @@
+"""The transcript pane. A streaming part is drawn at the index that its record will have, so nothing jumps."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from textual.cache import LRUCache
+
+from tether.data import Strict
+from tether.kernel import Context
+from tether.llm.reply import Part
+from tether.session.views import TRANSCRIPT, Call, Entry, Item
+from tether_tui.paint import BLANK, Line, Markdown, Row, one_line
+from tether_tui.panes import PANES, Pane, Scene
+from tether_tui.panes.calls import call_rows, forming_row
+
+inject = (PANES,)
+
+_THINKING_ROWS, _PROMPT_LINES = 4, 12
+_MARKS = {"info": "┄", "warning": "!", "error": "✗"}
+
+
+class Config(Strict, frozen=True):
+    keep_thinking_open: bool = False
+
+
+class TranscriptPane(Pane):
+    """Block 0 holds the notes that came before any item. Block n is item n - 1, and the notes after it."""
+
+    projections = (TRANSCRIPT,)
+
+    def __init__(self, scene: Scene, config: Config) -> None:
+        super().__init__(scene)
+        self._config = config
+        self._clicked: set[int] = set()
+        self._markdown: LRUCache[tuple[int, str], Markdown] = LRUCache(8)
+
+    def __len__(self) -> int:
+        return 1 + len(self.log.view(TRANSCRIPT)) + len(self.live.parts)
+
+    def version(self, index: int) -> Hashable:
+        item = self._item(index)
+        state: Hashable = None
+        if isinstance(item, Part):
+            state = id(item), len(item.pieces), index == len(self) - 1
+        elif isinstance(item, Call):
+            progress = self.live.progress_of(item)
+            state = self.live.version_of(item), progress and progress.writes
+        return state, index in self._clicked, len(self._notes(index))
+
+    def rows(self, index: int, width: int) -> list[Row]:
+        item = self._item(index)
+        rows = [] if item is None else self._item_rows(index, item, width)
+        if index > 1 and not (
+            _is_call(item) and _is_call(self._item(index - 1)) and not self._notes(index - 1)
+        ):
+            rows = [BLANK, *rows]
+        for note in self._notes(index):
+            rows += (
+                [*note.wrap(width, margin="  "), BLANK]
+                if item is None
+                else [BLANK, *note.wrap(width, margin="  ")]
+            )
+        return rows
+
+    def click(self, index: int) -> None:
+        self._clicked ^= {index}
+
+    def _item(self, index: int) -> Item | Part | None:
+        items = self.log.view(TRANSCRIPT)
+        if index <= len(items):
+            return items[index - 1] if index else None
+        return self.live.parts[index - 1 - len(items)]
+
+    def _notes(self, index: int) -> list[Line]:
+        """The last block also takes the notes of a reply that has since been abandoned."""
+        notes = self.live.notes
+        if notes and index == len(self) - 1:
+            return [note for at, here in notes.items() if at >= index for note in here]
+        return notes.get(index, [])
+
+    def _item_rows(self, index: int, item: Item | Part, width: int) -> list[Row]:
+        unfolded = index in self._clicked
+        if isinstance(item, Call):
+            return call_rows(item, self.live, self.cwd, width, unfolded=unfolded)
+        if isinstance(item, Part) and item.kind == "tool-call":
+            return [forming_row(item, self.cwd, width)]
+        if item.kind == "prompt":
+            return _prompt_rows(item.text, width, unfolded)
+        if item.kind in _MARKS:
+            style = "muted" if item.kind == "info" else item.kind
+            text = Line((item.text, "" if item.kind == "error" else "muted"))
+            return text.wrap(width, margin=(f"  {_MARKS[item.kind]} ", style))
+        if item.kind == "reasoning":
+            streaming = isinstance(item, Part) and index == len(self) - 1
+            rows = self._thinking_rows(index, item.text, width, streaming)
+        else:
+            rows = self._drawn(index, item.text, width, "")
+        if isinstance(item, Entry) and item.cut_off:
+            rows.append(Line(("cut off here", "warning")).clip(width, margin="  "))
+        return rows
+
+    def _thinking_rows(self, index: int, text: str, width: int, streaming: bool) -> list[Row]:
+        if (index in self._clicked) != self._config.keep_thinking_open:
+            return [_thought("▾ thinking", "", width), *self._drawn(index, text, width, "muted")]
+        if streaming:
+            return [
+                _thought("▸ thinking", "", width),
+                *self._drawn(index, text, width, "muted")[-_THINKING_ROWS:],
+            ]
+        return [_thought("▸ thought", text[: width * 2], width)]
+
+    def _drawn(self, index: int, text: str, width: int, style: str) -> list[Row]:
+        if (markdown := self._markdown.get((index, style))) is None:
+            markdown = self._markdown[index, style] = Markdown(margin="    " if style else "  ", style=style)
+        return markdown.rows(text, width)
+
+
+def _is_call(item: Item | Part | None) -> bool:
+    return isinstance(item, Call) or (isinstance(item, Part) and item.kind == "tool-call")
+
+
+def _thought(label: str, start: str, width: int) -> Row:
+    return Line((label, "muted"), (f"  {one_line(start)}", "faint")).clip(width, margin="  ")
+
+
+def _prompt_rows(text: str, width: int, unfolded: bool) -> list[Row]:
+    lines = text.strip("\n").split("\n")
+    hidden = 0 if unfolded or len(lines) <= _PROMPT_LINES + 1 else len(lines) - _PROMPT_LINES
+    line = Line(("\n".join(lines[: len(lines) - hidden]), "bold"))
+    return line.add(f"\n… {hidden:,} more lines" if hidden else "", "faint").wrap(
+        width, margin=("› ", "accent")
+    )
+
+
+def apply(ctx: Context, config: Config) -> None:
+    ctx.use(PANES).register("transcript", lambda scene: TranscriptPane(scene, config), place="main", order=0)

@@ -1,0 +1,42 @@
+"""All that the session screen knows of an agent."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from tether.commands import Command
+
+
+class Status(NamedTuple):
+    state: Literal["starting", "idle", "running", "stopping", "asking"] = "starting"
+    elapsed: float = 0
+    model: str = ""
+    preset: str = ""
+    saved: str = ""
+    not_saved: bool = False
+
+
+class Pending(NamedTuple):
+    kind: Literal["steer", "queue", "held", "waits"]
+    text: str
+
+
+class Chat(Protocol):
+    def status(self) -> Status: ...
+
+    def pending(self) -> list[Pending]: ...
+
+    def commands(self, prefix: str) -> Sequence[Command]: ...
+
+    def send(self, text: str, *, queue: bool) -> bool:
+        """A message or a command. Returns False, having said why, if it is refused."""
+
+    def stop(self) -> list[str]:
+        """Stop the turn, and take back every pending message."""
+
+    def take_back(self) -> str | None:
+        """The last pending message."""
+
+    def cycle_preset(self) -> None: ...

@@ -1,0 +1,71 @@
+"""The small parts around the composer, as rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from tether_tui.paint import BLANK, Line, Row, Span, duration, one_line, shorten_path
+from tether_tui.screens.chat import Pending, Status
+
+if TYPE_CHECKING:
+    from tether.commands import Command
+
+SPIN_S = 0.2
+_SPINNER = "⠋⠙⠸⠴⠦⠇"
+_MAX_PENDING, _MAX_COMMANDS = 4, 8
+_PRESET_STYLES = {"danger-full-access": "error bold", "read-only": "accent"}
+
+
+def status_row(status: Status, hints: Sequence[str], width: int) -> Row:
+    """Hints drop first, whole; then the model shrinks. The preset and the watermark stay."""
+    state = _state(status)
+    kept = [(status.preset, _PRESET_STYLES.get(status.preset, "muted"))]
+    kept.append((status.saved, "error bold" if status.not_saved else "muted"))
+    room = width - _spaced([state, *kept]).cells - 2
+    line = _spaced([state, (shorten_path(status.model, room) if room > 8 else "", "muted"), *kept])
+    for count in range(len(hints), 0, -1):
+        text = Line(("  ".join(hints[:count]), "faint"))
+        if (gap := width - line.cells - text.cells) >= 2:
+            return Line(*line.spans, " " * gap, *text.spans).clip(width)
+    return line.clip(width)
+
+
+def _state(status: Status) -> Span:
+    if status.state == "asking":
+        return "! approval waiting", "warning"
+    if status.state in ("starting", "idle"):
+        return status.state, "muted"
+    spinner = _SPINNER[int(status.elapsed / SPIN_S) % len(_SPINNER)]
+    return f"{spinner} {status.state} {duration(int(status.elapsed) * 1000):>3}", "accent"
+
+
+def _spaced(spans: Sequence[Span]) -> Line:
+    return Line(*[part for span in spans if span[0] for part in ("  ", span)][1:])
+
+
+def pending_rows(pending: Sequence[Pending], width: int) -> list[Row]:
+    rows = [BLANK] if pending else []
+    if len(pending) > _MAX_PENDING:
+        rows.append(Line((f"… {len(pending) - _MAX_PENDING} more", "muted")).clip(width, margin="  "))
+    shown = pending[-_MAX_PENDING:]
+    for number, (kind, text) in enumerate(shown, 1):
+        hint = "   ↑ take back" if number == len(shown) else ""
+        line = Line((f"{kind:<7}", "warning" if kind == "held" else "accent"), one_line(text[: width * 2]))
+        row = line.clip(width - len(hint) - 1, margin="  ")
+        rows.append(row._replace(spans=(*row.spans, (hint, "faint"))))
+    return rows
+
+
+def command_rows(commands: Sequence[Command], at: int, width: int) -> list[Row]:
+    column = max((len(command.name) for command in commands), default=0) + 3
+    first = max(at - _MAX_COMMANDS + 1, 0)
+    return [
+        Line(
+            (f"/{command.name:<{column}}", "bold" if index == at else ""),
+            (one_line(command.description), "muted"),
+            *((f"  /{alias}", "faint") for alias in command.aliases),
+            (f"  {command.key.title()}", "faint"),
+        ).clip(width, margin=("› ", "accent") if index == at else "  ")
+        for index, command in enumerate(commands[first : first + _MAX_COMMANDS], first)
+    ]

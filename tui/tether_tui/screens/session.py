@@ -1,0 +1,200 @@
+"""The session screen. It can be typed into before there is an agent: what is submitted waits its turn."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.screen import Screen
+
+from tether_tui.paint import Line, Row
+from tether_tui.screens.chat import Chat, Pending, Status
+from tether_tui.screens.lines import SPIN_S, command_rows, pending_rows, status_row
+from tether_tui.widgets.composer import Composer
+from tether_tui.widgets.dialog import Dialog
+from tether_tui.widgets.pane import Guarded, PaneView
+from tether_tui.widgets.rows import Rows, rule
+from tether_tui.widgets.scroller import FRAME
+
+if TYPE_CHECKING:
+    from tether.commands import Command
+
+WIDE = 100
+"""From this many columns, the side panes have a column of their own."""
+
+
+class SessionScreen(Screen[None], inherit_bindings=False):
+    AUTO_FOCUS = "Composer"
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        super().__init__(classes="-bare")
+        self.chat: Chat | None = None
+        self.holding = True
+        self.held: list[tuple[str, bool]] = []
+        """What was submitted while `holding`, and whether it is to be queued."""
+        self.flash = ""
+        """Shown in place of the status line until the next key."""
+        self.menu_at: int | None = 0
+        """The chosen row of the command list. None: the user has closed it."""
+        self.composer = Composer()
+        self.dialog = Dialog(clock, self.changed)
+        self.main = PaneView(Guarded())
+        self.side: list[PaneView] = []
+        self._column = Vertical(id="side")
+        self._side_toggled = False
+        self._status = Status()
+        self._next: asyncio.TimerHandle | None = None
+        self._pending = Rows(lambda width: pending_rows(self._waiting(), width), id="pending")
+        self._menu = Rows(lambda width: command_rows(self.menu(), self.menu_at or 0, width), id="menu")
+        self._folded = Rows(self._folded_rows, id="folded")
+        self._draft = Rows(self._draft_rows, id="draft")
+        self._line = Rows(self._status_rows, id="status")
+
+    def compose(self) -> ComposeResult:
+        yield Horizontal(Vertical(self.main, self._pending, self._menu, id="talk"), self._column, id="body")
+        yield from (Rows(rule, id="rule"), self._folded, self.dialog, self._draft)
+        mark = Rows(lambda width: [Line(("›", "accent")).clip(2)], id="mark")
+        yield Horizontal(mark, self.composer, id="entry")
+        yield from (Rows(rule), self._line)
+
+    @property
+    def busy(self) -> bool:
+        return self.chat is not None and self.chat.status().state != "idle"
+
+    @property
+    def overlaid(self) -> bool:
+        return self.has_class("-overlay")
+
+    def submit(self, text: str, *, queue: bool = False) -> None:
+        self.held.append((text, queue))
+        if not self.holding:
+            self.release()
+
+    def release(self) -> None:
+        """Send what was held. A command holds the rest again, until it is done."""
+        self.holding = False
+        while self.chat and self.held and not self.holding:
+            text, queue = self.held.pop(0)
+            if not self.chat.send(text, queue=queue):
+                self.composer.give_back([text])
+        self.main.scroller.to_end()
+        self.changed()
+
+    def unsent(self) -> list[str]:
+        return [text for text in (*(text for text, _ in self.held), self.composer.text) if text.strip()]
+
+    def menu(self) -> Sequence[Command]:
+        """The commands that the draft may be the start of."""
+        text = self.composer.text
+        listed = text.startswith("/") and self.menu_at is not None and not self.composer.recalling
+        return self.chat.commands(text[1:]) if self.chat and listed and not self.dialog.card else ()
+
+    async def show_panes(self, main: Guarded, side: Sequence[tuple[Guarded, int | str]]) -> None:
+        """Each side pane comes with its height."""
+        self.main.show(main)
+        old, self.side = self.side, [PaneView(source) for source, _ in side]
+        for view, (_, height) in zip(self.side, side, strict=True):
+            view.styles.height = height
+        with self.app.batch_update():
+            await self._column.remove_children(old)
+            await self._column.mount_all(self.side)
+
+    def toggle_side(self) -> None:
+        self._side_toggled = not self._side_toggled
+        self._arrange()
+
+    def changed(self, within: float = FRAME) -> None:
+        """Redraw soon. Any number of calls share one redraw."""
+        loop = asyncio.get_running_loop()
+        if self._next is None or self._next.when() > loop.time() + within:
+            if self._next:
+                self._next.cancel()
+            self._next = loop.call_later(within, self.call_later, self.redraw)
+
+    def redraw(self) -> None:
+        if self._next:
+            self._next.cancel()
+            self._next = None
+        status = self.chat.status() if self.chat else Status()
+        if status.state != self._status.state:
+            self._announce(status)
+        self._status = status
+        for view in (self.main, *self.side):
+            view.redraw()
+        self._folded.redraw()
+        self.redraw_input()
+        if status.state in ("running", "stopping"):
+            self.changed(SPIN_S)
+
+    def redraw_input(self) -> None:
+        """All that a key can change by itself."""
+        asking = self.dialog.card is not None
+        self.set_class(asking, "-asking")
+        self.composer.fit()
+        for part in (self.dialog, self._pending, self._menu, self._draft, self._line):
+            part.redraw()
+        if not asking and self.focused is not self.composer and self.app.app_focus:
+            self.set_focus(self.composer)
+
+    def on_resize(self) -> None:
+        self._arrange()
+        self.changed()
+
+    def on_text_selected(self) -> None:
+        if text := self.get_selected_text():
+            self.app.copy_to_clipboard(text)
+            self.flash = "Sent to the terminal's clipboard. If it did not arrive, select with Shift held."
+            self._line.redraw()
+
+    def _arrange(self) -> None:
+        wide = self.app.size.width >= WIDE
+        self.set_class(self._side_toggled or not wide, "-folded")
+        self.set_class(self._side_toggled and not wide, "-overlay")
+
+    def _announce(self, status: Status) -> None:
+        """Tell a user who is looking elsewhere."""
+        if driver := self.app._driver:
+            driver.write(f"\x1b]2;tether: {'needs you' if status.state == 'asking' else status.state}\a")
+        waits = status.state == "asking" or (status.state == "idle" and self._status.state == "running")
+        if waits and not self.app.app_focus:
+            self.app.bell()
+
+    def _waiting(self) -> list[Pending]:
+        return [*(self.chat.pending() if self.chat else ()), *(Pending("waits", t) for t, _ in self.held)]
+
+    def _folded_rows(self, width: int) -> list[Row]:
+        summaries = [view.source.use(lambda pane: pane.summary(), Line()) for view in self.side]
+        summaries = [line for line in summaries if line.cells]
+        spans = []
+        for number, line in enumerate(summaries):
+            room = width - sum(other.cells + 3 for other in summaries[number + 1 :])
+            spans += [*line.clip(max(room, 12)).spans, ("   ", "")]
+        return [Line(*spans[:-1]).clip(width)]
+
+    def _draft_rows(self, width: int) -> list[Row]:
+        """The end of a draft that a card has hidden, so that the user sees where their typing goes."""
+        if not (self.dialog.card and (text := self.composer.text)):
+            return []
+        last = Line((text[-width:].rpartition("\n")[2], "muted")).wrap(width, margin=("draft ", "faint"))[-1]
+        return [last._replace(margin=(("draft ", "faint"),))]
+
+    def _status_rows(self, width: int) -> list[Row]:
+        if self.flash:
+            return [Line((self.flash, "accent")).clip(width)]
+        return [status_row(self._status, self._hints(), width)]
+
+    def _hints(self) -> list[str]:
+        if card := self.dialog.card:
+            return card.hints()
+        if self.menu():
+            return ["Enter run", "Tab complete", "Esc close"]
+        if self.overlaid:
+            return ["Esc close"]
+        if self._status.state == "running":
+            return ["Esc stop", "Enter steer", "Tab queue"]
+        if self.composer.text:
+            return ["Enter send", "Ctrl+J newline"]
+        return ["F1 keys", "/ commands", "F6 panes"]

@@ -1,0 +1,23 @@
+"""One opening of the app: what was asked for, and how it ended."""
+
+from dataclasses import dataclass, field
+
+from tether.host import Host
+
+
+@dataclass
+class Visit:
+    host: Host
+    prompt: str | None = None
+    session: str | None = None
+    """The session to resume. With none, it is the folder's newest."""
+    resuming: bool = False
+    status: int = 0
+    farewell: list[str] = field(default_factory=list)
+    """Printed once the terminal is restored."""
+
+    def fail(self, status: int, cause: object) -> None:
+        self.status, self.farewell = status, [f"tether: {cause}"]
+
+    def recover(self) -> None:
+        self.status, self.farewell = 0, []

@@ -1,0 +1,153 @@
+"""Questions for the user. A card holds one's text and keys; the `Dialog` shows it in the composer's place."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+from tether_tui.paint import BLANK, Line, Row
+
+T = TypeVar("T")
+
+_LISTED = 9
+
+
+class Entry(NamedTuple):
+    """A line for the user to type."""
+
+    text: str = ""
+    secret: bool = False
+
+
+class Card(Generic[T]):
+    """On its own, a card only says something until it is withdrawn or the user presses Esc."""
+
+    grave = False
+    """An answer lets something run, so it counts only once the card has been up for a moment."""
+    escape = "back"
+    """What Esc does, in a word or two. Where it is empty, the card must be answered."""
+    tall = False
+    """The body gets all the room there is, not half the screen."""
+    passing = False
+    """Typing closes the card."""
+    entry: Entry | None = None
+    bar: str | tuple[str, str] = ""
+
+    def __init__(self, *heading: Line) -> None:
+        self.answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
+        self._heading = heading
+
+    def head(self, width: int) -> list[Row]:
+        return [row for line in self._heading for row in line.wrap(width, margin=self.bar, hang=self.bar)]
+
+    def body(self, width: int) -> Sequence[Row]:
+        """The part that scrolls."""
+        return ()
+
+    def foot(self, width: int, armed: bool) -> list[Row]:
+        return []
+
+    def hints(self) -> list[str]:
+        return [f"Esc {self.escape}" if self.escape else "Ctrl+C quit"]
+
+    def press(self, key: str) -> bool:
+        """Returns whether the key meant something."""
+        return False
+
+    def enter(self, text: str) -> None:
+        """Take what was typed into the `entry`."""
+
+    def dismiss(self) -> bool:
+        """Esc was pressed. Returns False to have it stop the turn."""
+        if self.escape:
+            self.give(None)
+        return True
+
+    def give(self, answer: T | None) -> None:
+        if not self.answer.done():
+            self.answer.set_result(answer)
+
+
+class Field(Card[str]):
+    def __init__(self, *heading: Line, entry: Entry, optional: bool = False) -> None:
+        super().__init__(*heading)
+        self.entry = entry
+        self._optional = optional
+
+    def hints(self) -> list[str]:
+        return ["Enter go on", *super().hints()]
+
+    def enter(self, text: str) -> None:
+        if text.strip() or self._optional:
+            self.give(text.strip())
+
+
+class Choice(Card[int]):
+    """Options are a label and a note. The answer is an option's index."""
+
+    def __init__(
+        self,
+        *heading: Line,
+        options: Sequence[tuple[str, str]],
+        at: int = 0,
+        escape: str = "back",
+        detail: Line | None = None,
+        grave: bool = False,
+    ) -> None:
+        super().__init__(*heading)
+        self.escape, self.grave = escape, grave
+        self._options, self._at, self._detail = options, at, detail
+
+    def body(self, width: int) -> Sequence[Row]:
+        return self._detail.wrap(width, margin="  ") if self._detail else ()
+
+    def foot(self, width: int, armed: bool) -> list[Row]:
+        first = self._at // _LISTED * _LISTED
+        page = self._options[first : first + _LISTED]
+        column = max(Line(label).cells for label, _ in page) + 3
+        rows = [BLANK]
+        for number, (label, note) in enumerate(page):
+            here = first + number == self._at
+            style = "faint" if not armed else "bold" if here else ""
+            gap = " " * (column - Line(label).cells) if note else ""
+            line = Line((f"{number + 1} ", "muted"), (label, style), gap, (note, "muted"))
+            rows.append(line.clip(width, margin=("› ", "accent") if here else "  "))
+        if len(self._options) > _LISTED:
+            place = f"{first + 1}-{first + len(page)} of {len(self._options)}   ← → more"
+            rows.append(Line((place, "muted")).clip(width, margin="  "))
+        return rows
+
+    def hints(self) -> list[str]:
+        return ["↑↓ move", "Enter choose", *super().hints()]
+
+    def press(self, key: str) -> bool:
+        numbered = self._at // _LISTED * _LISTED + int(key) - 1 if key in set("123456789") else None
+        if step := {"up": -1, "down": 1, "left": -_LISTED, "right": _LISTED}.get(key):
+            self._at = max(0, min(self._at + step, len(self._options) - 1))
+        elif key == "enter":
+            self.give(self._at)
+        elif numbered is not None and numbered < len(self._options):
+            self.give(numbered)
+        else:
+            return False
+        return True
+
+
+class Sheet(Card[None]):
+    """Names and what they mean, to be read. It gets out of the way of any key but those that scroll it."""
+
+    escape = "close"
+    tall = passing = True
+
+    def __init__(self, *heading: Line, entries: Sequence[tuple[str, str]]) -> None:
+        super().__init__(*heading)
+        self._entries = entries
+
+    def body(self, width: int) -> Sequence[Row]:
+        column = max(len(name) for name, _ in self._entries) + 2
+        return [
+            row
+            for name, meaning in self._entries
+            for row in Line(meaning).wrap(width, margin=(f"  {name:<{column}}", "accent"))
+        ]
