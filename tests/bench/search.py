@@ -53,7 +53,7 @@ async def main() -> None:
         fill(cwd)
         for pattern in ("**/*", "*.py", "package7/**/file7001.*"):
             await measure(f"glob {pattern}", "glob", [{"pattern": pattern}] * 5)
-        for pattern in ("needle", "return"):
+        for pattern in ("needle", r"(?i)\bNEEDLE\b", "return", r"\d{3}"):
             await measure(f"grep {pattern}", "grep", [{"pattern": pattern}] * 5)
         await measure("grep needle in *.py", "grep", [{"pattern": "needle", "include": "*.py"}] * 5)
 

@@ -30,7 +30,7 @@ class Glob(Strict, frozen=True):
 
 
 class Grep(Strict, frozen=True):
-    pattern: Argument = Field(min_length=1, description="A ripgrep regex, for one line. (?i) ignores case.")
+    pattern: Argument = Field(min_length=1, description="A regex, for one line. (?i) ignores case.")
     path: Root = None
     include: Argument | None = Field(None, description="Only files that match this glob.")
 
@@ -44,12 +44,12 @@ def apply(ctx: Context, config: Config) -> None:
         """List files by path, sorted. Git-ignored files and secrets are left out unless path names them."""
         root, pattern = split_root(args.pattern)
         place = Place.find(call.session, os.path.join(args.path or "", root))
-        search = Search(permissions, place, GlobPattern(pattern))
+        search = Search(permissions, place, GlobPattern(pattern), config.timeout)
         return Plan(search.files, place.ask_to_read(permissions, "List"))
 
     @gate.tool(parallel=True, timeout=config.timeout)
     async def grep(args: Grep, call: ToolCall) -> Plan:
         """Find matching lines in a file, or in the files that glob would list."""
         place = Place.find(call.session, args.path or "")
-        search = Search(permissions, place, GlobPattern(args.include or "*"))
+        search = Search(permissions, place, GlobPattern(args.include or "*"), config.timeout)
         return Plan(partial(search.lines, args.pattern), place.ask_to_read(permissions, "Search"))

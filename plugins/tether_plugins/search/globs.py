@@ -1,6 +1,6 @@
 """Glob patterns, matched a segment at a time so that none can backtrack for long.
 
-ripgrep's own `--glob` is of no use here: whatever it matches is searched even if git ignores it.
+The walker's own globs are of no use here: whatever they match is searched even if git ignores it.
 """
 
 import fnmatch
@@ -36,10 +36,6 @@ class GlobPattern:
             for *folders, name in alternatives
         ]
         self._names_in: dict[str, list[Callable[[str], object]]] = {}
-        names = [segments[-1] for segments in alternatives]
-        portable = not self._excludes and all(re.fullmatch(r"[\w.*-]+", name) for name in names)
-        self.names = names if portable else []
-        """If any: a matching file has one of these names, in a form that ripgrep reads as we do."""
 
     def matches(self, path: str) -> bool:
         folder, _, name = path.rpartition("/")
@@ -47,7 +43,10 @@ class GlobPattern:
             parts = folder.split("/") if folder else []
             names = [last for folders, last in self._alternatives if _leads_to(folders, parts)]
             self._names_in[folder] = names
-        return any(matches(name) for matches in names) != self._excludes
+        for matches in names:  # not `any`: a generator for each file is slow
+            if matches(name):
+                return not self._excludes
+        return self._excludes
 
 
 def _expand(pattern: str) -> list[str]:

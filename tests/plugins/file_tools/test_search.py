@@ -1,13 +1,21 @@
 import asyncio
+import marshal
 import os
+import re
+import subprocess
+import sys
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from tether.testing import use
+from tether.testing import running, use
 from tether.tools import ToolError
-from tether_plugins.search import ripgrep
+from tether_plugins import permissions, search
+from tether_plugins.search import worker, workers
 from tether_plugins.search.find import MAX_BYTES
 from tether_plugins.search.globs import GlobPattern
+from tether_plugins.search.query import parse
 
 
 @pytest.mark.parametrize(
@@ -131,13 +139,85 @@ async def test_pipes_and_loops_of_links_do_not_hang_a_search(tools):
     assert (await tools.grep("x", path="missing")).code == "FS_NOT_FOUND"
 
 
-async def test_a_pathological_regex_ends(tools):
-    tools.put("f", "a" * 100_000 + "!")
-    assert (await tools.grep("^(a+)+$")).meta["summary"] == "no matches"
+@pytest.mark.parametrize(
+    ("pattern", "matching", "other"),
+    [
+        (r"(?i)\bÉTÉ\b", "un été", "étés"),
+        (r"^\w+$", "你好", "你 好"),
+        (r"^[[:upper:]_]+[[:digit:]]$", "A_1", "a_1"),
+        (r"x(?i)y|z", "Z", "XY"),
+        (r"((?i)a)b", "Ab", "AB"),
+        (r"\<(?<name>a)\>\x{21}\z", "a!", "ba!"),
+        (r"a\s+b", "a b", "a"),
+        (r"^$", "", " "),
+        (r"[^\n][(|)]", "a|", "ab"),
+    ],
+)
+async def test_regexes_written_for_ripgrep_work(tools, pattern, matching, other):
+    tools.put("f", f"{other}\r\n{matching}\r\n{other}\r\n")
+    assert (await tools.grep(pattern)).text == f"f\n2: {matching}"
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(
+    st.lists(
+        st.sampled_from(["a", "B", "ab", "|", "b?", "(a|Bb)", "(?i:b)", "(ab)*", "(?!a)", "."]), max_size=5
+    ),
+    st.text("abAB", max_size=6),
+)
+def test_clues_never_hide_a_match(pieces, line):
+    query = parse("".join(pieces))
+    text = line.lower() if query.ignores_case else line
+    found = any(clue in text for clue in query.clues) and re.search(query.source, line)
+    assert bool(found) == bool(re.search("".join(pieces), line))
+
+
+async def test_large_files_keep_their_line_numbers_and_a_huge_line_is_named(tools):
+    tools.put("f", "no\r\n" * 50_000 + "hit\r\n" + "a" * (worker.MAX_LINE * 2) + "\nhit")
+    tools.put("late binary", "hit\n" * 50_000 + "\0")
+    assert (await tools.grep("^hit$")).text.split("\n") == [
+        *("f", "50001: hit", "50003: hit"),
+        "[Could not search 1 path: f: a line goes on past the limit of 8 MB]",
+    ]
+
+
+async def test_several_workers_give_the_result_of_one(tools, monkeypatch):
+    for n in range(9):
+        tools.put(str(n), "hit\n" * 40)
+    alone = await tools.grep("hit")
+    monkeypatch.setattr(workers, "FILES_PER_WORKER", 1)
+    assert (await tools.grep("hit")).text == alone.text
+
+
+async def test_nothing_is_imported_from_the_searched_folder(tools, monkeypatch):
+    for name in ("re.py", "rignore.py", "sitecustomize.py"):
+        tools.put(name, "raise SystemExit(9)")
+    monkeypatch.chdir(tools.cwd)
+    monkeypatch.setenv("PYTHONPATH", str(tools.cwd))
+    assert (await tools.grep("raise")).meta["summary"] == "3 matches in 3 files"
+
+
+async def test_a_pathological_regex_ends_at_the_timeout():
+    async with running(permissions) as app:
+        await app.ctx.plugin(search, {"timeout": 0.3})
+        (app.session.cwd / "f").write_text("a" * 100 + "!")
+        call = await app.call("grep", pattern="^(a+)+$")
+        assert "TIMEOUT" in call.end.error.code
+
+
+def test_a_busy_worker_ends_when_its_parent_is_gone(tmp_path):
+    (tmp_path / "f").write_text("a" * 100 + "!")
+    request = (-1, 600, str(tmp_path), "scan", (tuple(parse("^(a+)+$")), ["f"]))
+    ended = subprocess.run(
+        [sys.executable, "-I", worker.__file__], input=marshal.dumps(request), capture_output=True
+    )
+    assert (ended.returncode, ended.stderr) == (1, b"")
 
 
 @pytest.mark.parametrize(
-    ("pattern", "cause"), [("(", "unclosed group"), ("(?=a)", "look-around"), ("a\nb", "not allowed")]
+    ("pattern", "cause"),
+    [("(", "missing )"), (r"\p{Han}", "not supported"), ("a\nb", "not allowed"), ("(" * 5000, "nested")],
+    ids=["group", "property", "newline", "deep"],
 )
 async def test_a_bad_regex_names_its_fault(tools, pattern, cause):
     result = await tools.grep(pattern)
@@ -152,15 +232,17 @@ async def test_a_file_that_cannot_be_searched_is_named(tools):
     assert (await tools.grep("x")).text.startswith("open\n1: x\n[Could not search 1 path: closed")
 
 
-async def test_stopping_the_turn_ends_the_search_process(tools, tmp_path, monkeypatch):
-    report, program = tmp_path / "pid", tmp_path / "slow"
+async def test_stopping_the_turn_ends_the_worker_which_has_no_keys(tools, tmp_path, monkeypatch):
+    report = tmp_path / "pid"
     os.mkfifo(report)
-    program.write_text(f"#!/bin/sh\necho $$ > '{report}'\nexec /bin/sleep 600\n")
-    program.chmod(0o755)
-    monkeypatch.setattr(ripgrep, "_program", lambda: str(program))
-    turn = asyncio.create_task(tools.app.send("Go.", use("grep", pattern="x")))
-    pid = int(await asyncio.to_thread(report.read_text))
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    script = f"echo $$ $OPENAI_API_KEY > '{report}'; exec /bin/sleep 600"
+    monkeypatch.setattr(workers, "_COMMAND", ("/bin/sh", "-c", script))
+    tools.put("f")
+    turn = asyncio.create_task(tools.app.send("Go.", use("grep", pattern="x", path="f")))
+    pid, *keys = (await asyncio.to_thread(report.read_text)).split()
     await tools.stop()
     assert (await turn).kind == "aborted"
+    assert not keys
     with pytest.raises(ProcessLookupError):
-        os.kill(pid, 0)
+        os.kill(int(pid), 0)
