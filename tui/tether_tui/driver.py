@@ -17,6 +17,7 @@ from textual.drivers.linux_driver import LinuxDriver
 # Its three bytes are not text, so it must go before the input is decoded.
 _OLD_MOUSE_REPORT = re.compile(rb"\x1b\[M...", re.DOTALL)
 _POLL_S = 0.1
+_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b]2;\a\x1b[23;2t"
 
 
 def _hang_up() -> None:
@@ -47,6 +48,15 @@ class Driver(LinuxDriver):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self._file = cast(Any, _Output(cast(TextIO, sys.__stdout__)))  # stderr may have been sent to a file
+
+    def start_application_mode(self) -> None:
+        super().start_application_mode()  # type: ignore[no-untyped-call]
+        if self._writer_thread:  # there is none while the job is in the background
+            self.write(_SAVE_TITLE)
+
+    def stop_application_mode(self) -> None:
+        self.write(_RESTORE_TITLE)
+        super().stop_application_mode()
 
     def run_input_thread(self) -> None:
         parser = XTermParser()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tether.tools import Answer, Question
-from tether_tui.paint import Line, Row, diff_counts, diff_rows, one_line, reveal
+from tether_tui.paint import Line, Row, diff_counts, diff_rows, reveal
 from tether_tui.widgets.cards import Card, Entry
 
 _ANSWERS = {
@@ -35,6 +35,7 @@ class ApprovalCard(Card[Answer]):
                 f'"{_brief(ask.justification)}"'
             )
         super().__init__(title, *([why] if why.cells else []))
+        self.tall = bool(ask.command)
         self.switches = False
         """Whether the user also chose workspace-write."""
         self._folder = str(call.session.cwd / str(call.args.get("workdir") or ""))
@@ -98,5 +99,5 @@ class ApprovalCard(Card[Answer]):
 
 
 def _brief(text: str) -> str:
-    text = one_line(reveal(text))
+    text = reveal(text).replace("\n", r"\n")
     return text if len(text) <= _MAX_WORDS else f"{text[:_MAX_WORDS]}…"

@@ -19,6 +19,7 @@ from tether.session import (
     SESSION_SAVED,
     TOOL_RESULT,
     TURN_END,
+    TURN_START,
     Appended,
     Session,
     SessionRefused,
@@ -82,7 +83,9 @@ class Conversation:
     def send(self, text: str, *, queue: bool) -> bool:
         if typed := parse(text):
             return self._start_command(*typed)
-        (self.agent.followup if queue or self.agent.status == "idle" else self.agent.steer)(text)
+        # Before its turn has begun, a prompt would be overtaken by a steer.
+        in_turn = self.agent.session.latest_seq(TURN_START) > self.agent.session.latest_seq(TURN_END)
+        (self.agent.steer if in_turn and not queue else self.agent.followup)(text)
         return True
 
     def stop(self) -> list[str]:

@@ -17,7 +17,9 @@ inject = (PANES,)
 _STAGES: tuple[Stage, ...] = ("pre", "ask", "run", "post")
 _COLUMNS = "pre ask run post res"
 _MARKS = (" {}  ", " {}  ", " {}  ", " {}   ", " {} ")
-_TIME = 7
+_TIME = 6
+_LEGIBLE = 10
+"""A subject that is cut to fewer cells says nothing."""
 _STYLES = {"✓": "success", "✗": "error", "●": "accent", "!": "warning", "?": "warning"}
 
 
@@ -63,7 +65,9 @@ class ToolsPane(Pane):
         call, room = self.log.view(PIPELINE).calls[index], _name_room(width)
         name, progress = one_line(call.use.name), self.live.progress_of(call)
         left = room - Line(name).cells - 1
-        about = subject(call.args, self.cwd, left) if left >= 8 else ""
+        about = subject(call.args, self.cwd, left)
+        if left < _LEGIBLE and "…" in about:
+            about = ""
         label = Line(name, (f" {about}" if about else "", "muted")).clip(room).spans
         line = Line(*label, " " * (room + 1 - Line(*label).cells))
         for cell, mark in zip(_MARKS, stage_marks(call, progress.stage if progress else None), strict=True):

@@ -1,0 +1,131 @@
+"""Regenerate screenshots/*.png from the real app, with a scripted model. Needs rsvg-convert.
+
+python -m tests.bench.screenshots
+"""
+
+import asyncio
+import io
+import os
+import subprocess
+import tempfile
+from html import escape
+from pathlib import Path
+
+from rich.cells import cell_len
+from rich.console import Console
+
+from tests.tui.kit import opened, put
+from tether.llm import Usage
+from tether.testing import Say
+from tether_plugins.demo.task import FILES, PROMPT
+
+OUT = Path(__file__).parents[2] / "screenshots"
+CELL, ROW, PAD = 9, 18, 12
+SLOW_TEST = """
+
+class Soak(unittest.TestCase):
+    def test_against_a_slow_server(self):
+        __import__("time").sleep(60)
+"""
+
+
+def todos(done):
+    contents = (
+        "Find where the delay is worked out",
+        "Cap the delay",
+        "Run the tests",
+        "Add a regression test",
+    )
+    statuses = ["completed"] * done + ["in_progress"] + ["pending"] * 3
+    return "todo_write", {
+        "todos": [{"content": c, "status": s} for c, s in zip(contents, statuses, strict=False)]
+    }
+
+
+def script():
+    fix = {"old_string": "delay = base * 2**attempt", "new_string": "delay = min(base * 2**attempt, cap)"}
+    return [
+        Say(
+            calls=[todos(0), ("grep", {"pattern": "backoff"}), ("read", {"file_path": "retry.py"})],
+            reasoning="Waits of hours point to exponential backoff with no upper limit.",
+        ),
+        Say(
+            "`backoff` takes a `cap` but never uses it, so attempt 15 waits **4.5 hours**.",
+            [("edit", {"file_path": "retry.py", **fix}), todos(2)],
+        ),
+        Say(
+            calls=[
+                ("bash", {"description": "Run the tests", "command": "python3 -m unittest -v"}),
+                ("read", {"file_path": "test_retry.py"}),
+            ],
+            usage=Usage(input_tokens=310, cache_read_tokens=2300, output_tokens=60),
+        ),
+    ]
+
+
+def shoot(user, name):
+    """Each character is placed in its cell, so the picture is right in any monospace font."""
+    strips = user.app.screen._compositor.render_strips()
+    console = Console(file=io.StringIO())
+    grounds, texts = [], []
+    for y, strip in enumerate(strips):
+        x, top = PAD, PAD + y * ROW
+        for text, style, _ in strip:
+            style = style or console.get_style("none")
+            ink, ground = (c.get_truecolor().hex if c else "none" for c in (style.color, style.bgcolor))
+            size = f'width="{cell_len(text) * CELL}" height="{ROW}"'
+            grounds.append(f'<rect x="{x}" y="{top}" {size} fill="{ground}" shape-rendering="crispEdges"/>')
+            weight = "bold" if style.bold else "normal"
+            for character in text:
+                if character != " ":
+                    at = f'x="{x}" y="{top + 14}" fill="{ink}" font-weight="{weight}"'
+                    texts.append(f"<text {at}>{escape(character)}</text>")
+                x += cell_len(character) * CELL
+    size = f'width="{user.app.size.width * CELL + 2 * PAD}" height="{len(strips) * ROW + 2 * PAD}"'
+    svg = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="DejaVu Sans Mono, monospace" font-size="15">'
+        f'<rect {size} fill="{user.app.current_theme.background}"/>{"".join(grounds + texts)}</svg>'
+    )
+    subprocess.run(
+        ["rsvg-convert", "--zoom", "1.5", "-o", OUT / f"{name}.png"], input=svg.encode(), check=True
+    )
+
+
+async def scene(name, size, play, **options):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch).resolve()
+        for file, text in FILES.items():
+            put(folder / "work" / file, text + SLOW_TEST * file.startswith("test_"))
+        env = {"PATH": os.environ["PATH"], "HOME": str(folder)}
+        async with opened(folder, script(), size=size, env=env, **options) as user:
+            await play(user)
+            await user.pilot.pause(0.7)
+            shoot(user, name)
+
+
+async def mid_task(user):
+    await user.send(PROMPT)
+    await user.until(lambda: "test_against" in user.screen or "allow once" in user.screen)
+    if "allow once" in user.screen:  # this machine has no sandbox
+        await user.answer("y")
+    await user.sees("test_against")
+    await user.send("keep the old default")
+    await user.send("then update the changelog", "tab")
+
+
+async def asking(user):
+    await user.send(PROMPT)
+    await user.sees("allow once")
+    await user.answer("f12")
+
+
+async def main():
+    OUT.mkdir(exist_ok=True)
+    await scene("session", (132, 38), mid_task)
+    await scene("narrow", (80, 24), mid_task)
+    await scene("approval", (120, 32), asking, permission="read-only")
+    await scene("first-run", (80, 16), lambda user: user.sees("Try the demo"), model=None)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
