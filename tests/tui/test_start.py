@@ -10,16 +10,15 @@ async def test_a_wrong_key_shows_the_providers_words_and_a_right_one_is_kept(tmp
     with ModelServer(lambda _: "Hello.", key="sk-right") as server:
         env = {**os.environ, "DEEPSEEK_BASE_URL": server.url}
         async with opened(tmp_path, model=None, env=env, ready=FIRST, prompt="Hi", size=(200, 30)) as user:
-            await user.press("1")
+            await user.paste("sk-wrong\n")
             await user.sees("Whose key")
             await user.press("enter")
-            await user.sees("Paste your deepseek key", "It is stored in")
-            await user.paste("sk-wrong\n")
-            await user.sees("••••••••")
+            await user.sees("Paste your deepseek key", "It is stored in", "••••••••")
             assert "sk-wrong" not in user.screen
             await user.press("enter")
             await user.sees("✗", "401")
-            await user.send("sk-right")
+            await user.paste("sk-right\r")
+            await user.press("enter")
             await user.sees("› Hi", "Hello.", "deepseek/")
         async with opened(tmp_path, model=None, env=env) as user:
             await user.sees("deepseek/")
@@ -28,9 +27,7 @@ async def test_a_wrong_key_shows_the_providers_words_and_a_right_one_is_kept(tmp
 async def test_another_endpoint_lists_its_models(tmp_path):
     with ModelServer(["Hello."]) as server:
         async with opened(tmp_path, model=None, ready=FIRST) as user:
-            await user.press("down", "enter")
-            await user.sees("address")
-            await user.send(server.url)
+            await user.press("down", "enter", *server.url, "enter")
             await user.sees("1 scripted")
             await user.press("enter")
             await user.sees("local/scripted", "Context")

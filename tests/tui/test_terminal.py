@@ -10,10 +10,12 @@ import subprocess
 import sys
 import termios
 import time
+from pathlib import Path
 
 import pytest
 
 from tests.server import ModelServer, Stall
+from tests.tui.kit import put
 from tether.testing import use
 
 MAIN = "import sys; from tether_tui.cli import main; sys.exit(main())"
@@ -110,3 +112,22 @@ def test_the_first_paint_imports_nothing_heavy():
     code = "import sys, tether_tui.launcher, tether_tui.app; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"pydantic", "httpx", "yaml", "tether.session", "tether.llm", "tether_plugins"}
+
+
+def test_a_crash_saves_the_session_and_prints_no_variables(tmp_path):
+    crash = "def crash(secret):\n    raise RuntimeError('planned')\n"
+    crash += "async def run(text, agent):\n    active_app.get().call_later(crash, text)\n"
+    put(
+        Path(os.environ["TETHER_HOME"], "plugins/crash.py"),
+        "from textual.message_pump import active_app\nfrom tether.commands import COMMANDS, Command\n"
+        f"inject = (COMMANDS,)\n{crash}"
+        "def apply(ctx, config):\n    ctx.use(COMMANDS).register(Command('crash', 'Crash', run))\n",
+    )
+    with ModelServer(["Heard."]) as server, Terminal(tmp_path, server.env, "Go") as terminal:
+        terminal.sees("Heard.")
+        terminal.type(b"/crash hunter2\r")
+        assert terminal.status() == 1
+        terminal.sees("tether --resume")
+        after = terminal.output.rpartition(b"\x1b[?1049l")[2]
+        assert b"planned" in after
+        assert b"hunter2" not in after

@@ -6,8 +6,10 @@ import asyncio
 import importlib
 import signal
 import time
+import traceback
 from collections.abc import Callable
 
+from rich.text import Text
 from textual import events
 from textual.app import App
 from textual.theme import Theme
@@ -55,6 +57,7 @@ class TetherApp(App[None], inherit_bindings=False):
             loop = asyncio.get_running_loop()
             for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
                 loop.add_signal_handler(number, self._leave, 128 + number)
+        self.app_resume_signal.subscribe(self, lambda _: self.view.refresh(layout=True))
         self.call_after_refresh(self._load)
 
     async def on_event(self, event: events.Event) -> None:
@@ -86,6 +89,10 @@ class TetherApp(App[None], inherit_bindings=False):
             self._handle_exception(error)
         else:
             self.exit()
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints every local variable, and one of them may be a key."""
+        self.panic(Text(traceback.format_exc()))
 
     def _leave(self, status: int) -> None:
         self.visit.status = self.visit.status or status

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+
 from textual import events
 
 from tether_tui.screens.session import SessionScreen
@@ -36,6 +38,7 @@ class Keys:
             screen.app.exit()
         elif self._dialog.card:
             await self._to_card(key, event)
+            await asyncio.sleep(0)  # a card that follows from the answer must be up before the next key
         elif not (self._in_menu(key) or self._anywhere(key) or self._in_composer(key)):
             await self._to_draft(key, event)
         screen.redraw_input()
@@ -43,7 +46,7 @@ class Keys:
     def paste(self, text: str) -> None:
         if (card := self._dialog.card) and card.entry:
             self._dialog.write(pasted(text))
-        else:
+        elif not (card and card.paste(pasted(text))):
             self._write(pasted(text))
         self._screen.redraw_input()
 

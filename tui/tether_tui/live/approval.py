@@ -40,14 +40,13 @@ class ApprovalCard(Card[Answer]):
         """Whether the user also chose workspace-write."""
         self._folder = str(call.session.cwd / str(call.args.get("workdir") or ""))
         self._drawn: tuple[int, list[Row]] = 0, []
-        self._keys = {"y": "allow once"}
+        self._keys = {"y": "allow once", "n": "reject", "m": "reject with a message"}
+        if ask.diff:
+            self._keys["d"] = "full diff"
         if ask.key is not None:
             self._keys |= {"a": "allow for this session", "p": "allow for this project"}
         if can_switch and ask.allowed_by == "workspace-write":
             self._keys["w"] = "allow, and switch to workspace-write"
-        self._keys |= {"n": "reject", "m": "reject with a message"}
-        if ask.diff:
-            self._keys["d"] = "full diff"
 
     def body(self, width: int) -> list[Row]:
         if self._drawn[0] != width:
@@ -69,7 +68,7 @@ class ApprovalCard(Card[Answer]):
             return [Line("Reject, and tell the model:").clip(width, margin=self.bar)]
         lines = [Line(), Line()]
         for key, meaning in self._keys.items():
-            if lines[-1].cells + len(meaning) + 4 > width:
+            if key == "a" or lines[-1].cells + len(meaning) + 4 > width:  # what lasts has a row of its own
                 lines.append(Line())
             lines[-1].add(key, "accent bold" if armed else "faint")
             lines[-1].add(f" {meaning}   ", "" if armed else "faint")

@@ -21,7 +21,7 @@ from tether_tui.commands import SCREEN
 from tether_tui.live.conversation import Conversation
 from tether_tui.live.setup import choose_model, title
 from tether_tui.paint import Markdown
-from tether_tui.panes import PANES, PANES_CHANGE
+from tether_tui.panes import PANES, PANES_CHANGE, Placed, Scene
 from tether_tui.screens.session import SessionScreen
 from tether_tui.visit import Visit
 from tether_tui.widgets.cards import Card
@@ -112,18 +112,11 @@ class Desk:
             if self._talk is None:
                 return
             scene, panes = self._talk.scene, self._ctx.get(PANES)
-            placed = panes.ordered() if panes else {}
-            made = [(Guarded(name, partial(each.make, scene)), each) for name, each in placed.items()]
-
-            def fold() -> None:
-                for source, _ in made:
-                    source.use(lambda pane: [scene.log.view(each) for each in pane.projections], [])
-
-            await asyncio.to_thread(fold)
-            main = [Guarded(), *(source for source, each in made if each.place == "main")][-1]
-            await self._screen.show_panes(
-                main, [(s, each.height) for s, each in made if each.place == "side"]
-            )
+            placed = panes.ordered() if panes else []
+            main = [await _ready(name, each, scene) for name, each in placed if each.place == "main"]
+            self._screen.main.show(main[-1] if main else Guarded())
+            side = [(await _ready(n, each, scene), each.height) for n, each in placed if each.place == "side"]
+            await self._screen.show_side(side)
 
     def _on_panes_change(self, _: None) -> None:
         if self._talk:
@@ -155,3 +148,10 @@ class Desk:
     def _on_stray_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         """Of a task or callback that has no owner. It would otherwise be logged where nobody sees it."""
         self._report(describe(context["exception"]) if "exception" in context else context["message"])
+
+
+async def _ready(name: str, placed: Placed, scene: Scene) -> Guarded:
+    """A pane whose projections are up to date. A long log takes a while, so it is folded in a thread."""
+    source = Guarded(name, partial(placed.make, scene))
+    await asyncio.to_thread(source.use, lambda pane: [scene.log.view(each) for each in pane.projections], [])
+    return source

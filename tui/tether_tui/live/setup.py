@@ -48,12 +48,24 @@ async def choose_model(ctx: Context, dialog: Dialog, problems: Sequence[str]) ->
     ]
     detail = Line(("\n" + "\n".join(problems), "warning")) if problems else None
     at = 0
-    while (
-        at := await dialog.ask(Choice(*heading, options=options, at=at, detail=detail, escape="")) or 0
-    ) != 2:
-        if model := await (setup.by_endpoint() if at else setup.by_key()):
+    while True:
+        menu = _Menu(*heading, options=options, at=at, detail=detail, escape="")
+        if (at := await dialog.ask(menu) or 0) == 2:
+            return None
+        if model := await (setup.by_endpoint() if at else setup.by_key(menu.key)):
             return model
-    return None
+
+
+class _Menu(Choice):
+    """People paste their key as soon as they read the word. It must not end up in the draft."""
+
+    key = ""
+
+    def paste(self, text: str) -> bool:
+        if found := len(text.split()) == 1:
+            self.key = text.strip()
+            self.give(0)
+        return found
 
 
 class _Setup:
@@ -66,12 +78,15 @@ class _Setup:
         self._stored = f"It is stored in {_tilde(models.key_file, host)}, which only you can read."
         self._failure: ModelError | None = None
 
-    async def by_key(self) -> ModelConfig | None:
+    async def by_key(self, pasted: str) -> ModelConfig | None:
         self._failure = None
         names = self._models.key_providers()
         if not names or (at := await self._choose("Whose key is it?", names)) is None:
             return None
-        while key := await self._type(f"Paste your {names[at]} key.", self._stored, Entry(secret=True)):
+        while key := await self._type(
+            f"Paste your {names[at]} key.", self._stored, Entry(pasted, secret=True)
+        ):
+            pasted = ""
             if model := await self._try(
                 f"Testing the key with {names[at]}…", self._models.connect(names[at], key)
             ):

@@ -10,7 +10,7 @@ def apply(ctx: Context, config: object) -> None:
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from tether.kernel import Context, Disposer, Emit, PerCaller, Registry, Service
@@ -18,7 +18,7 @@ from tether.session import Projection
 from tether_tui.paint import Line, Row
 from tether_tui.panes.scene import Scene
 
-__all__ = ["PANES", "PANES_CHANGE", "Pane", "Panes", "Scene"]
+__all__ = ["PANES", "PANES_CHANGE", "Pane", "Panes", "Placed", "Scene"]
 
 PANES: Service[Panes] = Service("panes")
 PANES_CHANGE: Emit[None] = Emit("panes/change", contained=True)
@@ -83,8 +83,8 @@ class Panes:
             raise ValueError(f"{height!r} is no height: give a number of rows, or a share such as '2fr'")
         return self._panes.add(self._ctx, name, Placed(make, place, order, height))
 
-    def ordered(self) -> Mapping[str, Placed]:
-        return dict(sorted(self._panes.visible().items(), key=lambda item: item[1].order))
+    def ordered(self) -> list[tuple[str, Placed]]:
+        return sorted(self._panes.visible().items(), key=lambda item: item[1].order)
 
 
 def apply(ctx: Context, config: object) -> None:

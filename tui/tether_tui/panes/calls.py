@@ -58,7 +58,7 @@ def call_rows(call: Call, live: Live, cwd: Path, width: int, *, unfolded: bool) 
     if unfolded and isinstance(command := args.get("command"), str):
         rows += Line(command).wrap(width, margin=(f"{INDENT}$ ", "muted"), words=False)
     if isinstance(diff := meta.get("diff"), str) and diff:
-        rows += _diff(diff, width, OPEN_LINES if unfolded else _DIFF_ROWS)
+        rows += _diff(diff, width, unfolded)
     elif unfolded:
         rows += text_rows(progress.output if progress else result, width, INDENT)
     elif progress:
@@ -122,11 +122,16 @@ def _outcome(call: Call, meta: Mapping[str, object], live: Live) -> Span:
     return _WORDS.get(call.state, ("", ""))
 
 
-def _diff(diff: str, width: int, limit: int) -> list[Row]:
-    lines = diff.removesuffix("\n").split("\n")
-    kept = limit + 3  # with the headers, which take no rows
-    rows = diff_rows("\n".join(lines[:kept]), width, margin=INDENT)
-    return _folded(rows, limit, width, max(len(lines) - kept, 0))
+def _diff(diff: str, width: int, unfolded: bool) -> list[Row]:
+    """Folded, it keeps one row of context beside each change."""
+    limit, lines = OPEN_LINES if unfolded else _DIFF_ROWS, diff.removesuffix("\n").split("\n")
+    read = 4 * limit  # enough to fill the rows, with the headers and context that are dropped
+    rows = diff_rows("\n".join(lines[:read]), width, margin=INDENT)
+    if not unfolded:
+        rows = [
+            row for at, row in enumerate(rows) if any(near.fill for near in rows[max(at - 1, 0) : at + 2])
+        ]
+    return _folded(rows, limit, width, max(len(lines) - read, 0))
 
 
 def _folded(rows: Sequence[Row], limit: int, width: int, beyond: int = 0) -> list[Row]:

@@ -92,9 +92,8 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         listed = text.startswith("/") and self.menu_at is not None and not self.composer.recalling
         return self.chat.commands(text[1:]) if self.chat and listed and not self.dialog.card else ()
 
-    async def show_panes(self, main: Guarded, side: Sequence[tuple[Guarded, int | str]]) -> None:
+    async def show_side(self, side: Sequence[tuple[Guarded, int | str]]) -> None:
         """Each side pane comes with its height."""
-        self.main.show(main)
         old, self.side = self.side, [PaneView(source) for source, _ in side]
         for view, (_, height) in zip(self.side, side, strict=True):
             view.styles.height = height

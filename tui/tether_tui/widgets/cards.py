@@ -55,6 +55,10 @@ class Card(Generic[T]):
         """Returns whether the key meant something."""
         return False
 
+    def paste(self, text: str) -> bool:
+        """Returns False to leave the text to the draft."""
+        return False
+
     def enter(self, text: str) -> None:
         """Take what was typed into the `entry`."""
 

@@ -88,6 +88,7 @@ class Dialog(Widget):
 
     async def press(self, event: events.Key) -> bool:
         """Returns False for a key that is the draft's."""
+        self.redraw()  # a card that has only just come to the front starts its pause now
         card, key = self.card, event.key
         assert card is not None
         if card.entry:
