@@ -73,8 +73,11 @@
     # Safety
     - {id: permissions, name: tether_plugins.permissions, required: true}
     - {id: approval, name: tether_plugins.approval, required: true}
+    - {id: guardian, name: tether_plugins.guardian}
+    - {id: sandbox, name: tether_plugins.sandbox, required: true}
 
     # Tools
     - {id: fs, name: tether_plugins.fs}
     - {id: search, name: tether_plugins.search}
+    - {id: bash, name: tether_plugins.shell}
     - {id: todo, name: tether_plugins.todo}

@@ -1,0 +1,67 @@
+"""The `guardian` row: one small process that cleans up after tether if it dies, even by SIGKILL.
+
+The guardian reads a pipe whose only writer is tether. Each line is a whole shell script that replaces the one
+before, and the last is run when the pipe closes. It is `sh`, which starts in a millisecond and takes 1 MB.
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tether.kernel import Context, Service
+
+GUARDIAN: Service[Guardian] = Service("guardian")
+
+_PROGRAM = """trap '' HUP INT TERM
+while IFS= read -r line; do last=$line; done
+eval "$(printf %b "$last")"
+"""
+
+
+class Guardian:
+    def __init__(self) -> None:
+        self._scripts: list[str] = []
+        self._process: subprocess.Popen[bytes] | None = None
+
+    @contextmanager
+    def on_death(self, script: str) -> Iterator[None]:
+        """Have `sh` run the script if tether dies inside this block. The latest script runs first."""
+        self._scripts.append(script)
+        try:
+            self._send()
+            yield
+        finally:
+            self._scripts.remove(script)
+            if self._process:
+                self._send()
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            process.communicate()
+
+    def _send(self) -> None:
+        if self._process is None or self._process.poll() is not None:
+            self.close()
+            self._process = subprocess.Popen(
+                ["/bin/sh", "-c", _PROGRAM, "tether-guardian"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                env={"PATH": os.defpath},
+                start_new_session=True,
+            )
+        line = "\n".join(reversed(self._scripts)).replace("\\", "\\\\").replace("\n", "\\n")
+        assert self._process.stdin is not None
+        self._process.stdin.write(os.fsencode(line) + b"\n")
+        self._process.stdin.flush()
+
+
+def apply(ctx: Context, config: object) -> None:
+    guardian = Guardian()
+    ctx.effect(lambda: guardian.close)
+    ctx.provide(GUARDIAN, guardian)

@@ -1,0 +1,110 @@
+"""The `sandbox` row: it confines a command to what the permissions allow. Nothing is started before the first."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import shutil
+import sys
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import NamedTuple
+from weakref import WeakSet
+
+from tether.host import HOST
+from tether.kernel import Context, Service
+from tether.session import NOTICE, Notice, Session
+from tether_plugins.guardian import GUARDIAN
+from tether_plugins.permissions import PERMISSIONS
+from tether_plugins.permissions.paths import git_folders, resolve
+from tether_plugins.permissions.secrets import user_home
+from tether_plugins.sandbox.policy import Access, Backend, Policy, Unavailable, temp_folders, within, zones
+from tether_plugins.sandbox.survey import Survey
+
+__all__ = ["SANDBOX", "Access", "Confinement", "Sandbox"]
+
+SANDBOX: Service[Sandbox] = Service("sandbox")
+
+inject = (HOST, PERMISSIONS, GUARDIAN)
+
+
+class Confinement(NamedTuple):
+    prefix: list[str]
+    """Goes before the command's arguments. Start it in a new session, so that it has no terminal."""
+    env: Mapping[str, str]
+    """Variables to add."""
+
+
+class Sandbox:
+    def __init__(self, ctx: Context) -> None:
+        self._host = ctx.use(HOST)
+        self._permissions = ctx.use(PERMISSIONS)
+        self._guardian = ctx.use(GUARDIAN)
+        self._survey = Survey()
+        self._backend: Backend | None = None
+        self._told: WeakSet[Session] = WeakSet()
+        self._scratch = Path(f"/tmp/tether-cache-{os.urandom(6).hex()}")
+        """For caches, which are read-only in their usual places. Programs make it when they need it."""
+
+    async def works(self, session: Session) -> bool:
+        """If not, the user is told once how to get a sandbox. It is looked for again at each command."""
+        try:
+            self._backend = self._backend or await asyncio.to_thread(self._probe, session.cwd)
+        except Unavailable as reason:
+            if session not in self._told:
+                self._told.add(session)
+                text = f"There is no sandbox, so every command needs approval: {reason}."
+                session.append(NOTICE, Notice(text=text, level="warning"))
+        return self._backend is not None
+
+    @asynccontextmanager
+    async def confine(self, session: Session, access: Access, workdir: Path) -> AsyncIterator[Confinement]:
+        """Call `works` first. The command must have ended when the block does."""
+        assert self._backend is not None
+        protected = self._permissions.protected_paths(session)
+        policy = await asyncio.to_thread(self._policy, resolve(session.cwd), workdir, access, protected)
+        env = {"npm_config_cache": str(self._scratch / "npm")}
+        if not self._backend.has_cache:
+            env |= {"XDG_CACHE_HOME": str(self._scratch), "GOCACHE": str(self._scratch / "go-build")}
+        with self._backend.wrap(policy) as prefix:
+            yield Confinement(prefix, env)
+
+    async def close(self) -> None:
+        if self._scratch.exists():
+            await asyncio.to_thread(shutil.rmtree, self._scratch, ignore_errors=True)
+
+    def _probe(self, workspace: Path) -> Backend:
+        if sys.platform == "darwin":
+            from tether_plugins.sandbox.seatbelt import Seatbelt
+
+            return Seatbelt.probe()
+        from tether_plugins.sandbox.bubblewrap import Bubblewrap
+
+        env = self._host.env
+        # An earlier command could have left a `bwrap` of its own in, say, the project's .venv/bin.
+        writable = [resolve(workspace), *temp_folders(env)]
+        folders = [folder for folder in os.get_exec_path(env) if os.path.isabs(folder)]
+        safe = [folder for folder in folders if not within(resolve(Path(folder)), writable)]
+        cache = resolve(Path(env.get("XDG_CACHE_HOME") or user_home(self._host) / ".cache"))
+        return Bubblewrap.probe(shutil.which("bwrap", path=os.pathsep.join(safe)), env, self._guardian, cache)
+
+    def _policy(self, workspace: Path, workdir: Path, access: Access, protected: list[Path]) -> Policy:
+        finds = self._survey.search(workspace)
+        nested = [resolve(path) for entry in finds.protected for path in (entry, *git_folders(entry))]
+        home = resolve(user_home(self._host))
+        return Policy(
+            workspace=workspace,
+            workdir=workdir,
+            zones=zones(workspace, access.write, temp_folders(self._host.env), home),
+            protected=tuple(protected),
+            nested=tuple(nested),
+            hidden=(*self._permissions.secret_paths(), *map(resolve, finds.secrets)),
+            network=access.network,
+        )
+
+
+def apply(ctx: Context, config: object) -> None:
+    sandbox = Sandbox(ctx)
+    ctx.effect(lambda: sandbox.close)
+    ctx.provide(SANDBOX, sandbox)
