@@ -121,7 +121,7 @@ async def asking(user):
 
 async def main():
     OUT.mkdir(exist_ok=True)
-    await scene("session", (132, 38), mid_task)
+    await scene("session", (132, 32), mid_task)
     await scene("narrow", (80, 24), mid_task)
     await scene("approval", (120, 32), asking, permission="read-only")
     await scene("first-run", (80, 16), lambda user: user.sees("Try the demo"), model=None)
