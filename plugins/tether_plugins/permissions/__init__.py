@@ -75,8 +75,6 @@ class Objection(NamedTuple):
 
 
 class Permissions:
-    SECRET_GLOBS = SECRET_GLOBS
-
     def __init__(self, ctx: Context, default: Preset) -> None:
         self._ctx = ctx
         self._host = ctx.use(HOST)

@@ -6,6 +6,7 @@ import asyncio
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -95,7 +96,7 @@ async def _end(leader: int, exited: asyncio.Future[int]) -> None:
             await _gone(leader, exited)
     finally:
         survivors = _signal(leader, signal.SIGKILL)
-    if survivors:
+    if survivors or not exited.done():
         await _gone(leader, exited)
 
 
@@ -108,16 +109,22 @@ async def _gone(leader: int, exited: asyncio.Future[int]) -> None:
 
 
 def _signal(leader: int, number: int) -> bool:
-    """Whether anything was left to signal. `timeout` and job control start groups of their own in the session."""
-    groups = {leader}
-    with suppress(FileNotFoundError):
-        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
-            with suppress(OSError):
-                if os.getsid(pid) == leader:
-                    groups.add(os.getpgid(pid))
+    """Whether anything was left to signal."""
     reached = False
-    for group in groups:
+    for group in _groups(leader) if sys.platform == "linux" else {leader}:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(group, number)
             reached = True
     return reached
+
+
+def _groups(session: int) -> set[int]:
+    """`timeout` and job control start groups of their own. Zombies do not count: init may be slow to reap."""
+    groups = set()
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError):
+            if os.getsid(int(pid)) == session:
+                state, _, group, *_ = Path("/proc", pid, "stat").read_bytes().rpartition(b")")[2].split()
+                if state != b"Z":
+                    groups.add(int(group))
+    return groups
