@@ -102,7 +102,7 @@ async def test_a_running_call_shows_its_last_lines_and_its_stage(tmp_path):
     async with opened(tmp_path, [Say(calls=[("noisy", {}), ("noisy", {})]), "Ok."]) as user:
         add_tool(user.ctx, "noisy", noisy)
         await user.send("Go")
-        await user.sees("● noisy", "… 96 earlier lines", "line 99", "✓   -   ●   .    .", ".    .  waits")
+        await user.sees("● noisy", "… earlier lines", "line 99", "✓   -   ●   .    .", ".    .  waits")
         await user.press("escape")
         await user.sees("✗ noisy  stopped", "- noisy  not started", "idle")
 

@@ -43,6 +43,7 @@ class ApprovalCard(Card[Answer]):
         self._keys = {"y": "allow once", "n": "reject", "m": "reject with a message"}
         if ask.diff:
             self._keys["d"] = "full diff"
+        self._keys["Esc"] = self.escape
         if ask.key is not None:
             self._keys |= {"a": "allow for this session", "p": "allow for this project"}
         if can_switch and ask.allowed_by == "workspace-write":
@@ -53,11 +54,10 @@ class ApprovalCard(Card[Answer]):
             ask = self._ask
             rows = diff_rows(ask.diff, width, margin=self.bar) if ask.diff else []
             texts = [Line((reveal(ask.title), "bold"))] if len(ask.title) > _MAX_WORDS else []
+            if ask.command and f" {self._folder} " not in _brief(ask.reason):
+                texts.append(Line((f"in {reveal(self._folder)}", "muted")))
             if ask.command:
-                texts += [
-                    Line((f"in {reveal(self._folder)}", "muted")),
-                    Line(("$ ", "muted"), reveal(ask.command)),
-                ]
+                texts.append(Line(("$ ", "muted"), reveal(ask.command)))
             for text in texts:
                 rows += text.wrap(width, margin=self.bar, hang=self.bar, words=False)
             self._drawn = width, rows
@@ -68,14 +68,16 @@ class ApprovalCard(Card[Answer]):
             return [Line("Reject, and tell the model:").clip(width, margin=self.bar)]
         lines = [Line(), Line()]
         for key, meaning in self._keys.items():
-            if key == "a" or lines[-1].cells + len(meaning) + 4 > width:  # what lasts has a row of its own
+            if (
+                key == "a" or lines[-1].cells + len(key + meaning) + 3 > width
+            ):  # what lasts has a row of its own
                 lines.append(Line())
             lines[-1].add(key, "accent bold" if armed else "faint")
             lines[-1].add(f" {meaning}   ", "" if armed else "faint")
         return [line.clip(width + 3, margin=self.bar) for line in lines]
 
     def hints(self) -> list[str]:
-        return ["Enter reject", "Esc back"] if self.entry else super().hints()
+        return ["Enter reject", "Esc back"] if self.entry else []
 
     def press(self, key: str) -> bool:
         if key not in self._keys:

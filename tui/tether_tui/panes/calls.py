@@ -62,9 +62,9 @@ def call_rows(call: Call, live: Live, cwd: Path, width: int, *, unfolded: bool) 
     elif unfolded:
         rows += text_rows(progress.output if progress else result, width, INDENT)
     elif progress:
-        rows += _tail(progress.output, progress.lines - progress.output.count("\n"), width)
+        rows += _tail(progress.output, width)
     elif "command" in args and (call.state == "done" or (call.end and call.end.failed_at == "run")):
-        rows += _tail(result.removesuffix(f"[exit code: {meta.get('exitCode')}]"), 0, width)
+        rows += _tail(result.removesuffix(f"[exit code: {meta.get('exitCode')}]"), width)
     elif call.state in ("failed", "denied"):
         rows += _folded(Line((result[:2000].strip(), "muted")).wrap(width, margin=INDENT), 3, width)
     return rows
@@ -139,12 +139,11 @@ def _folded(rows: Sequence[Row], limit: int, width: int, beyond: int = 0) -> lis
     return [*rows[:limit], *([_aside(f"… {more:,} more", width)] if more else [])]
 
 
-def _tail(text: str, dropped: int, width: int) -> list[Row]:
-    lines = text.rstrip().split("\n") if text.strip() else []
-    earlier = dropped + len(lines) - _OUTPUT_LINES
-    kept = lines[-_OUTPUT_LINES - (earlier == 1) :]
-    rows = [Line((line[-2000:], "muted")).clip(width, margin=INDENT) for line in kept]
-    return [_aside(f"… {earlier:,} earlier lines", width), *rows] if earlier > 1 else rows
+def _tail(text: str, width: int) -> list[Row]:
+    """It gives no count: a flood of output is cut before it gets here."""
+    lines = text.rstrip().rsplit("\n", _OUTPUT_LINES) if text.strip() else []
+    rows = [Line((line[-2000:], "muted")).clip(width, margin=INDENT) for line in lines[-_OUTPUT_LINES:]]
+    return [_aside("… earlier lines", width), *rows] if len(lines) > _OUTPUT_LINES else rows
 
 
 def _aside(text: str, width: int) -> Row:

@@ -22,12 +22,10 @@ class Progress:
         self.stage: Stage = "pre"
         self.output = ""
         """The end of it."""
-        self.lines = 0
         self.writes = 0
 
     def write(self, text: str) -> None:
         self.output = (self.output + text[-KEPT_OUTPUT:])[-KEPT_OUTPUT:]
-        self.lines += text.count("\n")
         self.writes += 1
 
 
