@@ -115,7 +115,10 @@ class Dispatcher:
 
     def bail(self, event: Bail[T, R], payload: T, scope: Aim = UNAIMED) -> R | None:
         for listener in self._bus.listeners(event, Bail, scope):
-            answer: R | None = listener.call(payload)
+            try:
+                answer: R | None = listener.call(payload)
+            except SystemExit as error:
+                raise as_failure(error) from None
             if answer is not None and answer is not False:
                 return answer
         return None

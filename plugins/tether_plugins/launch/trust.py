@@ -101,10 +101,11 @@ def _named_by(patch: Path) -> list[Path]:
     if not os.path.isfile(patch):
         return []
     from tether.kernel.entries.document import PatchError
-    from tether.kernel.entries.rows import Insert, read_patches, read_rows, rows_of, walk
+    from tether.kernel.entries.rows import Insert, Row, read_patches, read_rows, rows_of, walk
 
     # What cannot be parsed cannot load either, so it points at nothing.
-    rows, includes = [], []
+    rows: list[Row] = []
+    includes: list[Path | None] = []
     with suppress(PatchError):
         for item in read_patches(patch):
             if isinstance(item, Insert):

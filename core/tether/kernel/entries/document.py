@@ -13,6 +13,7 @@ from tether.kernel.errors import KernelError
 
 MAX_SIZE = 1024 * 1024
 MAX_DEPTH = 200
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH}"
 
 
 class Origin(NamedTuple):
@@ -35,6 +36,7 @@ class Fields(dict[Any, Any]):
     """A mapping that knows where it and each of its keys were written."""
 
     origin: Origin
+    column: int
     origins: dict[Any, Origin]
 
 
@@ -60,7 +62,9 @@ def parse_document(data: bytes, file: Path) -> object:
         return _Loader(data, file).get_single_data()
     except yaml.MarkedYAMLError as error:
         cause = error.problem or "not valid YAML"
-        if error.context and error.context_mark:
+        if "nesting depth" in cause:  # libyaml reads ahead, and can meet its own, higher limit first.
+            cause = _TOO_DEEP
+        elif error.context and error.context_mark:
             cause += f" ({error.context} on line {error.context_mark.line + 1})"
         raise PatchError(
             Origin(file, error.problem_mark.line + 1 if error.problem_mark else 0), cause
@@ -97,7 +101,7 @@ def _check_limits(data: bytes, file: Path) -> None:
             size += added
         heights[-1] = max(heights[-1], height)
         if len(opened) + height > MAX_DEPTH:
-            raise PatchError(_at(file, event), f"nested deeper than the limit of {MAX_DEPTH}")
+            raise PatchError(_at(file, event), _TOO_DEEP)
         if size > MAX_SIZE:
             raise PatchError(_at(file, event), "larger than the limit of 1 MB once its aliases are expanded")
 
@@ -127,7 +131,7 @@ class _Loader(yaml.CSafeLoader):
                     raise PatchError(_at(self._file, key), f"the key {key.value!r} is given twice")
                 seen.add(key.value)
         fields.update(self.construct_mapping(node))
-        fields.origin = _at(self._file, node)
+        fields.origin, fields.column = _at(self._file, node), node.start_mark.column
         fields.origins = {self.construct_object(key): _at(self._file, key) for key, _ in node.value}
 
     def items(self, node: yaml.SequenceNode) -> Iterator[Items]:

@@ -96,7 +96,7 @@ def _row(fields: Fields) -> Row:
     if "id" not in values:
         # Not random: the same files must compose to the same tree.
         label = values.get("name") or values.get("include") or "group"
-        place = zlib.crc32(os.fsencode(f"{fields.origin}{label}"))
+        place = zlib.crc32(os.fsencode(f"{fields.origin}:{fields.column}"))
         values["id"] = f"{label.stem if isinstance(label, Path) else label}-{place:08x}"
     return Row(origin=fields.origin, origins=fields.origins, **values)
 
