@@ -112,6 +112,7 @@ def test_a_file_of_comments_is_an_empty_layer(layers):
         ("- id: a\n  disabled: 'no'", ":2: `disabled` must be true, false"),
         ("- id: a\n  config: 1\n  config: 2", ":3: the key 'config' is given twice"),
         ("- id: a\n\tconfig: 1", ":2: found a tab"),
+        ("- insert:\n\t- id: a", ":2: .*indent with spaces"),
         ("- insert:\n  - id: a", ":2: a new row needs exactly one of"),
         ("- config: 2025-13-01", ":1: month must be"),
         ("- config: !!js process.env.X", ":1: !!js is not supported"),

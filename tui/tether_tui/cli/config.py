@@ -77,4 +77,5 @@ def _names_a_secret(name: object) -> bool:
 
 
 def _printable(line: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+    text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+    return text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)

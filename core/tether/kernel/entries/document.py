@@ -64,6 +64,8 @@ def parse_document(data: bytes, file: Path) -> object:
         cause = error.problem or "not valid YAML"
         if "nesting depth" in cause:  # libyaml reads ahead, and can meet its own, higher limit first.
             cause = _TOO_DEEP
+        elif "cannot start any token" in cause:
+            cause = "found a tab, `, @ or %: indent with spaces, and quote text that starts with the others"
         elif error.context and error.context_mark:
             cause += f" ({error.context} on line {error.context_mark.line + 1})"
         raise PatchError(
