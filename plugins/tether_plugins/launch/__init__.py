@@ -15,7 +15,9 @@ __all__ = ["Trust", "launch", "project_trust"]
 
 
 @asynccontextmanager
-async def launch(host: Host, *, extra: Sequence[Path] = ()) -> AsyncIterator[Context]:
+async def launch(
+    host: Host, *, extra: Sequence[Path] = (), unused: Sequence[Path] = ()
+) -> AsyncIterator[Context]:
     """Yield the root once every row has settled. `extra` are built-in layers over `default.yml`.
 
     A bad patch file raises `UsageError`. A bad plugin does not: `TREE.problems()` names it.
@@ -23,7 +25,7 @@ async def launch(host: Host, *, extra: Sequence[Path] = ()) -> AsyncIterator[Con
     from tether.kernel.entries.running import RunningTree
     from tether_plugins.launch.layers import plan
 
-    composition, sources = plan(host, extra)
+    composition, sources = plan(host, extra, unused)
     names = {
         "env": host.env,
         "platform": sys.platform,

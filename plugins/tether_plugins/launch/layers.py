@@ -25,11 +25,13 @@ class Plan(NamedTuple):
     """Every file and folder from which a user's code or patches would be read."""
 
 
-def plan(host: Host, extra: Sequence[Path] = ()) -> Plan:
+def plan(host: Host, extra: Sequence[Path] = (), unused: Sequence[Path] = ()) -> Plan:
+    """The rows of `unused` layers can be patched, and are then left out."""
     try:
-        return _plan(host, [DEFAULT, *extra])
+        (rows, warnings), sources = _plan(host, [DEFAULT, *extra, *unused])
     except PatchError as error:
         raise UsageError(str(error)) from None
+    return Plan(Composition(tuple(row for row in rows if row.origin.file not in unused), warnings), sources)
 
 
 def _plan(host: Host, built_in_layers: Sequence[Path]) -> Plan:

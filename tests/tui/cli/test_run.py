@@ -167,3 +167,9 @@ def test_a_headless_run_imports_no_screen(tether):
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in imported.splitlines()}
     assert "httpx" in loaded
     assert not loaded & {"textual", "rich", "click", "pygments", "markdown_it", "genai_prices"}
+
+
+def test_a_patch_for_the_screen_is_known_to_every_command(tether):
+    patch = tether.patch("- {id: todos-pane, disabled: true}")
+    assert tether("run", "--patch", patch, "Hi", replies=["One."]).stderr == ""
+    assert "todos-pane" in tether("config", "--patch", patch).stdout

@@ -12,6 +12,7 @@ from tether.kernel.entries.document import Origin
 from tether.kernel.entries.expression import Expression
 from tether.kernel.entries.rows import Row
 from tether_plugins.launch.layers import DEFAULT, plan
+from tether_tui import LAYER
 
 _MASK = "***"
 _KEYS = ("disabled", "required", "inject", "isolate", "intercept", "config")
@@ -32,7 +33,7 @@ _SECRET_TEXT = re.compile(
 
 def show_config(host: Host) -> int:
     """Raises `UsageError` for a bad patch file."""
-    rows, warnings = plan(host).composition
+    rows, warnings = plan(host, [LAYER]).composition
     for line in _lines(rows, ""):
         print(_printable(line))
     for warning in warnings:
@@ -51,7 +52,8 @@ def _lines(rows: Iterable[Row], indent: str) -> Iterator[str]:
 
 
 def _noted(text: str, origin: Origin) -> str:
-    return f"{text:<60}  # {f'{DEFAULT.name}:{origin.line}' if origin.file == DEFAULT else origin}"
+    built_in = origin.file in (DEFAULT, LAYER)
+    return f"{text:<60}  # {f'{origin.file.name}:{origin.line}' if built_in else origin}"
 
 
 def _shown(value: object, secret: bool) -> str:

@@ -23,6 +23,7 @@ from tether.session import (
 )
 from tether.session.views.transcript import entries_of
 from tether_plugins.launch import launch
+from tether_tui import LAYER
 from tether_tui.cli import status
 from tether_tui.safe import clean
 
@@ -44,7 +45,7 @@ def run_task(host: Host, task: str, *, as_json: bool, resume: str | None, contin
 
 
 async def _run(host: Host, task: str, as_json: bool, resume: str | None, continue_: bool) -> int:
-    async with launch(host) as ctx:
+    async with launch(host, unused=[LAYER]) as ctx:
         await _check_tree(ctx)
         agents = ctx.use(AGENTS)
         agent = await (agents.resume(resume) if resume or continue_ else agents.create())

@@ -6,12 +6,12 @@ import gc
 import os
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from pathlib import Path
 
 from tether.host import Host, UsageError
 from tether.kernel import Context
 from tether.session import SessionRefused
 from tether_plugins.launch import launch, project_trust
+from tether_tui import LAYER
 from tether_tui.cli import status
 from tether_tui.live.desk import Desk
 from tether_tui.live.setup import title
@@ -19,8 +19,6 @@ from tether_tui.paint import Line, reveal
 from tether_tui.screens.session import SessionScreen
 from tether_tui.visit import Visit
 from tether_tui.widgets.cards import Choice
-
-LAYER = Path(__file__).parents[1] / "screen.yml"
 
 
 async def serve(screen: SessionScreen, visit: Visit) -> None:
