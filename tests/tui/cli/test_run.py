@@ -173,3 +173,8 @@ def test_a_patch_for_the_screen_is_known_to_every_command(tether):
     patch = tether.patch("- {id: todos-pane, disabled: true}")
     assert tether("run", "--patch", patch, "Hi", replies=["One."]).stderr == ""
     assert "todos-pane" in tether("config", "--patch", patch).stdout
+
+
+def test_a_plugin_given_as_a_patch_is_explained(tether):
+    (tether.cwd / "mine.py").write_text("def apply(ctx, config): ...")
+    assert "- insert: [{id: mine, name: ./mine.py}]" in tether("run", "--patch", "mine.py", "Hi").stderr

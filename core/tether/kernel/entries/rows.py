@@ -57,6 +57,11 @@ def walk(rows: Iterable[Row]) -> Iterator[Row]:
 
 
 def read_patches(file: Path) -> list[Patch]:
+    if file.suffix == ".py":
+        row = f"- insert: [{{id: {file.stem}, name: ./{file.name}}}]"
+        raise PatchError(
+            Origin(file), f"this is a plugin, not a patch; to load it, write a patch with `{row}`"
+        )
     return [_patch(fields) for fields in _mappings(read_document(file), Origin(file, 1))]
 
 

@@ -21,7 +21,7 @@ class Entry(NamedTuple):
 Item = Entry | Call
 
 _REMEDIES = {
-    "AUTH": "Check the key.",
+    "TRANSPORT": "Check that the server is running, and its address.",
     "QUOTA": "Check the account's balance, or choose another model with --model.",
     "CONTEXT_WINDOW_EXCEEDED": "The session no longer fits the model's window.",
 }
