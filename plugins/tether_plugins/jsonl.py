@@ -5,38 +5,26 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
+import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tether.data import dumps
 from tether.files import make_private_folder, sync_folder, write_private
 from tether.host import HOST
 from tether.kernel import Context
-from tether.session import STORES, Contents, Header, Listed, SessionRefused
+from tether.session import STORES, Contents, Header, Listed, SessionRefused, Store
 from tether.session.frames import pack
-from tether.session.layout import LOG_NAME, project_folder, session_folder, unescape
-from tether.session.logfile import LogFile, peek_header, read_log
+from tether.session.layout import LOG_NAME, session_folder, unescape
+from tether.session.logfile import LogFile, LogFiles, read_log
 
 inject = (HOST, STORES)
 
 
-class JsonlStore:
-    def __init__(self, root: Path) -> None:
-        self._root = root
-
-    def list(self, cwd: Path | None = None) -> Sequence[Listed]:
-        projects = [project_folder(self._root, str(cwd))] if cwd else self._root.glob("*")
-        found = [
-            Listed(unescape(path.parent.name), path, path.stat().st_mtime)
-            for project in projects
-            for path in project.glob(f"*/{LOG_NAME}")
-        ]
-        # `/a/b` and `/a-b` share a project folder.
-        return [entry for entry in found if cwd is None or _cwd_of(entry.path) in (None, str(cwd))]
-
+class JsonlStore(LogFiles, Store):
     def create(self, header: Header) -> JsonlWriter:
-        return JsonlWriter(session_folder(self._root, header.cwd, header.id) / LOG_NAME, header)
+        return JsonlWriter(session_folder(self.root, header.cwd, header.id) / LOG_NAME, header)
 
     def open(self, session: Listed) -> tuple[Contents, JsonlWriter]:
         with contextlib.ExitStack() as undo:
@@ -48,6 +36,29 @@ class JsonlStore:
                 raise SessionRefused(f"{error.filename} cannot be opened: {error.strerror}") from None
             undo.pop_all()
         return found.contents, JsonlWriter(session.path, found.contents.header, lock, found)
+
+    def rewrite(self, session: Listed, lines: Sequence[bytes]) -> Path:
+        with self._locked(session):
+            if self.revision(session) != session.revision:
+                raise SessionRefused(f"{session.id} changed meanwhile")
+            old = session.path.read_bytes()
+            kept = session.path.with_name(f"original-{session.revision}.bin")
+            write_private(kept, old)
+            header = pack(dumps(read_log(old).contents.header) + b"\n")
+            write_private(session.path, header + (pack(b"\n".join([*lines, b""])) if lines else b""))
+        return kept
+
+    def remove(self, session: Listed) -> None:
+        with self._locked(session):
+            shutil.rmtree(session.path.parent)
+
+    @contextlib.contextmanager
+    def _locked(self, session: Listed) -> Iterator[None]:
+        lock = _lock(session.path.parent)
+        try:
+            yield
+        finally:
+            os.close(lock)
 
 
 class JsonlWriter:
@@ -136,13 +147,5 @@ def _lock(folder: Path) -> int:
     return descriptor
 
 
-def _cwd_of(path: Path) -> str | None:
-    """None if the header cannot be read: opening the log will say why."""
-    try:
-        return peek_header(path).cwd
-    except (OSError, SessionRefused):
-        return None
-
-
 def apply(ctx: Context, config: object) -> None:
-    ctx.use(STORES).register("jsonl", JsonlStore(ctx.use(HOST).home.data / "sessions"))
+    ctx.use(STORES).register(JsonlStore("jsonl", ctx.use(HOST).home.data / "sessions"))

@@ -9,12 +9,14 @@ import pytest
 from tests.kit import Hold, add_tool, echo, host_in, types
 from tether.agent import AGENTS, PRE_STEP
 from tether.host import UsageError
-from tether.session import SESSION_SAVED, SESSIONS, TURN_END, SessionRefused
+from tether.session import LIBRARY, SESSION_SAVED, TURN_END, SessionRefused
 from tether.session.frames import pack
 from tether.session.logfile import read_log
 from tether.session.views import PIPELINE
 from tether.testing import SCRIPTED, Say, running, use
 from tether_plugins import checkpoint, jsonl
+
+RESUMED = ["session/end-seed", "plugin:tether/recovered"]
 
 
 @pytest.fixture
@@ -108,7 +110,7 @@ async def test_a_crash_is_repaired_once_and_nothing_runs_unasked(app):
     agent = await reopen(app, app.agent, path_of(app.session).read_bytes())
     assert [call.state for call in agent.session.view(PIPELINE).calls] == ["unknown", "not-started"]
     repaired = types(agent.session.records)
-    assert repaired[-5:] == ["tool/result", "tool/result", "step/end", "turn/end", "session/end-seed"]
+    assert repaired[-6:] == ["tool/result", "tool/result", "step/end", "turn/end", *RESUMED]
 
     agent = await reopen(app, agent)
     assert types(agent.session.records) == repaired
@@ -134,7 +136,7 @@ async def test_a_torn_tail_is_kept_aside_and_the_log_goes_on(app):
     await app.session.flush()
     agent = await reopen(app, app.agent, path_of(app.session).read_bytes()[:-2])
     await agent.session.flush()
-    assert types(on_disk(agent.session)) == [*types(app.session.records), "session/end-seed"]
+    assert types(on_disk(agent.session)) == [*types(app.session.records), *RESUMED]
     assert len(list(agent.session.folder.glob("torn-*"))) == 1
 
 
@@ -190,7 +192,7 @@ async def test_a_session_is_found_by_prefix_or_path_and_an_outside_log_is_copied
     outside = shutil.copy(path_of(app.session), tmp_path / "outside.zstd")
     before = outside.read_bytes()
     await agents.dispose(await agents.resume(str(outside)))
-    assert (outside.read_bytes(), len(app.ctx.use(SESSIONS).list())) == (before, 2)
+    assert (outside.read_bytes(), len(app.ctx.use(LIBRARY).list())) == (before, 2)
     with pytest.raises(UsageError, match="matches 2 sessions"):
         await agents.resume("session-")
 
@@ -199,5 +201,5 @@ async def test_folders_with_the_same_flattened_name_keep_their_sessions_apart(ap
     agent = await app.ctx.use(AGENTS).create(tmp_path / "a-b")
     agent.inject("note")
     await agent.session.flush()
-    sessions = app.ctx.use(SESSIONS)
+    sessions = app.ctx.use(LIBRARY)
     assert (len(sessions.list(tmp_path / "a-b")), sessions.list(tmp_path / "a" / "b")) == (1, [])

@@ -8,7 +8,7 @@ from pathlib import Path
 from tether.agent.agent import Agent
 from tether.agent.events import AGENT_CREATED, AGENT_DISPOSED, Created, Origin
 from tether.kernel import Context, Service
-from tether.session import SESSIONS, Session
+from tether.session import SESSIONS, Listed, Session
 
 AGENTS: Service[Agents] = Service("agents")
 
@@ -25,7 +25,7 @@ class Agents:
     async def create(self, cwd: Path | None = None, source: Origin = "startup") -> Agent:
         return await self._start(self._sessions.create(cwd), source)
 
-    async def resume(self, reference: str | None = None) -> Agent:
+    async def resume(self, reference: str | Listed | None = None) -> Agent:
         """See `Sessions.resume`. The agent is idle: nothing runs until it is sent a message."""
         return await self._start(await self._sessions.resume(reference), "resume")
 

@@ -1,13 +1,15 @@
 """The append-only session log: records, the surface, projections, repair, and the store seam."""
 
+from tether.session.fork import SESSION_FORKED, Forked
 from tether.session.header import Header, SessionRefused, now_ms
+from tether.session.library import Inspection, Library
 from tether.session.log import Log
 from tether.session.progress import PROGRESS, QUEUES, Progress, Queues
 from tether.session.projection import Projection, grow
 from tether.session.record import InvalidRecord, Record, RecordType
-from tether.session.repair import step_closers, tool_end
+from tether.session.repair import SESSION_REPAIR, Closer, Crash, Mending, Verdict, step_closers, tool_end
 from tether.session.rules import Rules
-from tether.session.service import SESSIONS, STORES, Sessions
+from tether.session.service import LIBRARY, SESSIONS, STORES, Sessions
 from tether.session.session import (
     SESSION_CREATED,
     SESSION_DISPOSED,
@@ -19,7 +21,7 @@ from tether.session.session import (
     Session,
     Watermark,
 )
-from tether.session.store import Contents, Listed, Store, Writer
+from tether.session.store import Contents, Listed, Reader, Store, Writer
 from tether.session.surface import SURFACE, Node, Surface
 from tether.session.types import (
     APPROVAL_ASKED,
@@ -30,6 +32,7 @@ from tether.session.types import (
     END_SEED,
     INBOX_SPLICED,
     NOTICE,
+    RECOVERED,
     REQUEST_CONTEXT,
     REQUEST_HEADER,
     RETRY,
@@ -37,6 +40,7 @@ from tether.session.types import (
     STEP_END,
     STEP_START,
     SYSTEM_MESSAGE,
+    TITLE,
     TODO_WRITE,
     TOOL_CALL,
     TOOL_RESULT,
@@ -53,6 +57,7 @@ from tether.session.types import (
     InStep,
     Notice,
     Queue,
+    Recovered,
     RequestContext,
     RequestHeader,
     RequestShape,
@@ -61,6 +66,7 @@ from tether.session.types import (
     Splice,
     Stage,
     StepMessage,
+    Title,
     Todo,
     TodoWrite,
     ToolEnd,
@@ -78,9 +84,11 @@ __all__ = [
     "DEVELOPER_MESSAGE",
     "END_SEED",
     "INBOX_SPLICED",
+    "LIBRARY",
     "NOTICE",
     "PROGRESS",
     "QUEUES",
+    "RECOVERED",
     "REQUEST_CONTEXT",
     "REQUEST_HEADER",
     "RETRY",
@@ -90,12 +98,15 @@ __all__ = [
     "SESSION_DISPOSED",
     "SESSION_EVENT",
     "SESSION_FLUSH",
+    "SESSION_FORKED",
+    "SESSION_REPAIR",
     "SESSION_SAVED",
     "STEP_END",
     "STEP_START",
     "STORES",
     "SURFACE",
     "SYSTEM_MESSAGE",
+    "TITLE",
     "TODO_WRITE",
     "TOOL_CALL",
     "TOOL_RESULT",
@@ -108,14 +119,20 @@ __all__ = [
     "AssistantMessage",
     "Attempt",
     "Cause",
+    "Closer",
     "Contents",
+    "Crash",
     "EndReason",
     "EndSeed",
+    "Forked",
     "Header",
     "InStep",
+    "Inspection",
     "InvalidRecord",
+    "Library",
     "Listed",
     "Log",
+    "Mending",
     "Node",
     "NotSaved",
     "Notice",
@@ -123,8 +140,10 @@ __all__ = [
     "Projection",
     "Queue",
     "Queues",
+    "Reader",
     "Record",
     "RecordType",
+    "Recovered",
     "RequestContext",
     "RequestHeader",
     "RequestShape",
@@ -139,6 +158,7 @@ __all__ = [
     "StepMessage",
     "Store",
     "Surface",
+    "Title",
     "Todo",
     "TodoWrite",
     "ToolEnd",
@@ -146,6 +166,7 @@ __all__ = [
     "ToolStart",
     "TurnEnd",
     "TurnStart",
+    "Verdict",
     "Watermark",
     "Writer",
     "grow",

@@ -50,6 +50,9 @@ class Log:
         record = self._latest.get(kind.name)
         return record.seq if record else -1
 
+    def extended(self, records: Iterable[Record]) -> Log:
+        return Log(self.header, [*self._records, *records])
+
     def _add(self, record: Record) -> None:
         self._records.append(record)
         self._latest[record.type] = record

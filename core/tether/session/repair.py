@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from tether.data import FrozenJson
+from tether.kernel import Waterfall
 from tether.llm import Message, Source, Text, new_id
+from tether.session.log import Log
 from tether.session.progress import Progress
 from tether.session.record import Record, RecordType
 from tether.session.types import (
@@ -32,6 +37,7 @@ UNKNOWN_TEXT = (
     "tether stopped after this call began and before its result was saved. It may have run in full, in part "
     "or not at all, and it is not running now. Check what it changed before you repeat it."
 )
+_NONE: Mapping[str, Any] = MappingProxyType({})
 _ERROR_NAMES = {OUTCOME_UNKNOWN: "ToolOutcomeUnknownError", NOT_STARTED: "ToolNotStartedError"}
 
 
@@ -39,6 +45,34 @@ class Closer(NamedTuple):
     kind: RecordType[Any]
     data: BaseModel
     cites: tuple[int, ...] = ()
+
+
+class Crash(NamedTuple):
+    """A stored log that ends inside a turn."""
+
+    log: Log
+    progress: Progress
+    cwd: Path
+    folder: Path
+    """Its side files."""
+
+
+class Verdict(NamedTuple):
+    """What is known of a call that began and has no result."""
+
+    text: str
+    meta: Mapping[str, object] | None = None
+
+
+class Mending(NamedTuple):
+    first: tuple[Closer, ...] = ()
+    """Records that go ahead of the closers, such as a reply that was cut off. They open no call."""
+    verdicts: Mapping[str, Verdict] = _NONE
+    """By call id."""
+
+
+SESSION_REPAIR: Waterfall[Crash, Mending] = Waterfall("session/repair")
+"""Sent for an inspection as for a load, so a listener only reads."""
 
 
 def tool_end(
@@ -56,30 +90,35 @@ def tool_end(
     return ToolEnd(turn=turn, step=step, message=message, error=fault)
 
 
-def step_closers(progress: Progress, next_seq: int) -> list[Closer]:
+def step_closers(progress: Progress, next_seq: int, verdicts: Mapping[str, Verdict] = _NONE) -> list[Closer]:
     """A result for each call that has none, then `step/end`."""
     if not progress.in_step:
         return []
-    return [*_results(progress, next_seq), Closer(STEP_END, InStep(turn=progress.turn, step=progress.step))]
+    results = (
+        _result(progress, call_id, seq, verdicts) for seq, call_id in enumerate(progress.unanswered, next_seq)
+    )
+    return [*results, Closer(STEP_END, InStep(turn=progress.turn, step=progress.step))]
 
 
-def repairs(progress: Progress, records: Sequence[Record]) -> list[Record]:
-    """What must follow `records`. It carries the time of the last one, so that repair always comes out the same."""
-    if not progress.in_turn:
-        return []
-    end = TurnEnd(turn=progress.turn, reason=EndReason(kind="interrupted"))
-    closers = [*step_closers(progress, len(records)), Closer(TURN_END, end)]
+def repairs(progress: Progress, records: Sequence[Record], mending: Mending) -> list[Record]:
+    """What closes the open turn. It carries the time of the last record, so it always comes out the same."""
+    end = Closer(TURN_END, TurnEnd(turn=progress.turn, reason=EndReason(kind="interrupted")))
+    closers = [
+        *mending.first,
+        *step_closers(progress, len(records) + len(mending.first), mending.verdicts),
+        end,
+    ]
     return [
         closer.kind.make(closer.data, seq, records[-1].time, cites=closer.cites)
         for seq, closer in enumerate(closers, len(records))
     ]
 
 
-def _results(progress: Progress, next_seq: int) -> Iterator[Closer]:
-    for seq, call_id in enumerate(progress.unanswered, next_seq):
-        cites = (progress.started[call_id],) if call_id in progress.started else ()
-        text, code = (UNKNOWN_TEXT, OUTCOME_UNKNOWN) if cites else (NOT_STARTED_TEXT, NOT_STARTED)
-        message_id = f"interrupted-tool-result-{call_id}-{seq}"
-        yield Closer(
-            TOOL_RESULT, tool_end(progress.turn, progress.step, call_id, text, code, message_id), cites
-        )
+def _result(progress: Progress, call_id: str, seq: int, verdicts: Mapping[str, Verdict]) -> Closer:
+    place, message_id = (progress.turn, progress.step, call_id), f"interrupted-tool-result-{call_id}-{seq}"
+    if call_id not in progress.started:
+        return Closer(TOOL_RESULT, tool_end(*place, NOT_STARTED_TEXT, NOT_STARTED, message_id))
+    text, meta = verdicts.get(call_id, Verdict(UNKNOWN_TEXT))
+    end = tool_end(*place, text, OUTCOME_UNKNOWN, message_id)
+    shown = FrozenJson(dict(meta)) if meta else None
+    return Closer(TOOL_RESULT, end.model_copy(update={"meta": shown}), (progress.started[call_id],))

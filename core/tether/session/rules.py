@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tether.session import types as t
-from tether.session.header import SessionRefused
+from tether.session.header import Header
+from tether.session.log import Log
 from tether.session.progress import QUEUES, Progress, Queues
 from tether.session.record import InvalidRecord, Record, declared
 from tether.session.repair import NOT_STARTED
 from tether.session.surface import Surface
+
+
+class UnknownRecord(InvalidRecord):
+    """The records after it can still be viewed."""
 
 
 def _require(condition: object, rule: str) -> None:
@@ -31,7 +36,7 @@ class Rules:
         """Raises `InvalidRecord`."""
         kind = declared(record.type)
         if kind is None and not record.ignorable and record.type not in t.OTHER_FORMAT_TYPES:
-            raise InvalidRecord(f"{record.type} is unknown and not marked ignorable: is its plugin missing?")
+            raise UnknownRecord(f"{record.type} is unknown and not marked ignorable: is its plugin missing?")
         if kind is None or (record.ignorable and kind.ignorable):
             return
         data = kind.read(record)
@@ -137,12 +142,14 @@ _CHECKS: dict[str, Callable[[Rules, Any, Record], None]] = {
 }
 
 
-def verify(records: Iterable[Record]) -> Progress:
-    """Returns where the log stands, or raises `SessionRefused` with the position of the first breach."""
-    rules = Rules()
+def verify(header: Header, records: Sequence[Record]) -> tuple[Log, Progress, str | None]:
+    """The part of a log that can be viewed, where it stands, and the first reason why it cannot be resumed."""
+    rules, breach = Rules(), None
     for record in records:
         try:
             rules.add(record)
         except InvalidRecord as error:
-            raise SessionRefused(f"the log cannot be resumed at seq {record.seq}: {error}") from None
-    return rules.at
+            breach = breach or f"the log cannot be resumed at seq {record.seq}: {error}"
+            if not isinstance(error, UnknownRecord):
+                return Log(header, records[: record.seq]), rules.at, breach
+    return Log(header, records), rules.at, breach

@@ -1,37 +1,38 @@
-"""The `sessions` row: make, find, resume and close live sessions, on whichever stores are registered."""
+"""The `sessions` row: make, resume, fork and close live sessions, on whichever stores are registered."""
 
 from __future__ import annotations
 
 import asyncio
-import os
+import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import Field
 
 from tether.data import Strict
-from tether.host import HOST, UsageError
+from tether.host import HOST
 from tether.kernel import Cleanup, Context, Disposer, PerCaller, Registry, Service
 from tether.llm import new_id
+from tether.session.fork import SESSION_FORKED, Forked, seed
 from tether.session.header import Header, SessionRefused
 from tether.session.journal import Journal
-from tether.session.layout import session_folder
-from tether.session.logfile import read_log
-from tether.session.repair import repairs
-from tether.session.rules import verify
+from tether.session.library import Inspection, Library
+from tether.session.log import Log
 from tether.session.session import (
     SESSION_CREATED,
     SESSION_DISPOSED,
     SESSION_EVENT,
     SESSION_FLUSH,
     Appended,
+    NotSaved,
     Session,
     Watermark,
 )
-from tether.session.store import Contents, Listed, Store, Writer
-from tether.session.types import END_SEED, NOTICE, EndSeed, Notice
+from tether.session.store import Contents, Listed, Reader, Store, Writer
+from tether.session.types import END_SEED, NOTICE, RECOVERED, EndSeed, Notice, Recovered
 
 SESSIONS: Service[Sessions] = Service("sessions")
+LIBRARY: Service[Library] = Service("library")
 STORES: Service[Stores] = Service("stores")
 
 inject = (HOST,)
@@ -45,57 +46,62 @@ class Config(Strict, frozen=True):
 
 
 class Stores:
-    def __init__(self, ctx: Context, stores: Registry[Store]) -> None:
+    def __init__(self, ctx: Context, stores: Registry[Reader]) -> None:
         self._ctx = ctx
         self._stores = stores
 
-    def register(self, name: str, store: Store) -> Disposer:
-        return self._stores.add(self._ctx, name, store)
+    def register(self, store: Reader) -> Disposer:
+        return self._stores.add(self._ctx, store.name, store)
 
 
 class Sessions:
-    def __init__(self, ctx: Context, config: Config, stores: Registry[Store]) -> None:
+    def __init__(self, ctx: Context, config: Config, library: Library) -> None:
         self._ctx = ctx
-        self._host = ctx.use(HOST)
-        self._backend = self._host.backend or config.backend
+        self._library = library
         self._delay = config.write_behind_ms and config.write_behind_ms / 1000
-        self._stores = stores
         self._journals: dict[str, Journal] = {}
         self.live: dict[str, Session] = {}
 
-    def list(self, cwd: Path | None = None) -> list[tuple[Store, Listed]]:
-        """Newest first."""
-        found = [(store, entry) for store in self._stores.visible().values() for entry in store.list(cwd)]
-        return sorted(found, key=lambda pair: pair[1].modified, reverse=True)
-
     def create(self, cwd: Path | None = None) -> Session:
-        cwd = (cwd or self._host.cwd).resolve()
+        cwd = (cwd or self._ctx.use(HOST).cwd).resolve()
         header = Header.new(str(cwd))
-        return self._go_live(self._session(Contents(header, []), cwd), self._create(header))
+        session = Session(self._ctx, header, cwd=cwd, folder=self._library.folder_of(header))
+        return self._go_live(session, self._library.writer_for(header))
 
-    async def resume(self, reference: str | None = None) -> Session:
-        """By id, id prefix or path; with none, this folder's newest. An open turn is closed as interrupted."""
-        contents, writer, saved = await asyncio.to_thread(self._open, reference)
-        stored = len(contents.records)
+    async def resume(self, reference: str | Listed | None = None) -> Session:
+        """See `Library.find`. What a crash left open is closed, and that repair is committed, once."""
+        library = self._library
+        entry = (
+            reference if isinstance(reference, Listed) else await asyncio.to_thread(library.find, reference)
+        )
+        contents, writer = await asyncio.to_thread(self._open, entry)
         try:
-            contents.records.extend(
-                repairs(await asyncio.to_thread(verify, contents.records), contents.records)
-            )
+            found = await library.examine(contents)
+            if found.refusal:
+                raise SessionRefused(
+                    f"{found.refusal}. `tether log repair {entry.id}` shows what can be saved."
+                )
         except BaseException:
             if writer:
                 writer.close()
             raise
-        recorded = contents.header.cwd or ""
-        gone = not os.path.isdir(recorded)
-        session = self._session(contents, self._host.cwd.resolve() if gone else Path(recorded))
-        session.saved, session.first_new_seq = saved, stored
-        self._go_live(session, writer)
-        if session.latest_seq(END_SEED) < len(session.records) - 1:
-            session.append(END_SEED, EndSeed())
-        if gone:
-            text = f"This session's folder {recorded} is gone, so it goes on in {session.cwd}."
-            session.append(NOTICE, Notice(text=text, level="warning"))
+        header = contents.header
+        session = Session(
+            self._ctx, header, found.log.records, cwd=library.cwd_of(header), folder=library.folder_of(header)
+        )
+        session.first_new_seq = found.kept
+        if isinstance(entry.store, Store):
+            session.saved = Watermark(found.kept - 1)
+        await _mark_resumed(self._go_live(session, writer), found)
         return session
+
+    async def fork(self, parent: Log, at: int | None = None) -> str:
+        """Store a fork of a live session or an inspected log, and return its id. `at` is the last seq kept."""
+        header, records = seed(parent, self._library.cwd_of(parent.header), at)
+        await asyncio.to_thread(self._library.save, header, records)
+        folders = Forked(self._library.folder_of(parent.header), self._library.folder_of(header))
+        await self._ctx.parallel(SESSION_FORKED, folders)
+        return header.id
 
     async def close(self, session: Session) -> None:
         """Raises `NotSaved` if its last records could not be written."""
@@ -119,11 +125,6 @@ class Sessions:
         if journal := self._journals.get(session.id):
             await journal.flush()
 
-    def _session(self, contents: Contents, cwd: Path) -> Session:
-        header = contents.header
-        folder = session_folder(self._host.home.data / "sessions", header.cwd, header.id)
-        return Session(self._ctx, header, contents.records, cwd=cwd, folder=folder)
-
     def _go_live(self, session: Session, writer: Writer | None) -> Session:
         self.live[session.id] = session
         if writer:
@@ -136,60 +137,44 @@ class Sessions:
             raise
         return session
 
-    def _create(self, header: Header) -> Writer | None:
-        """With every store disabled, sessions live in memory."""
-        stores = self._stores.visible()
-        if self._backend in stores:
-            return stores[self._backend].create(header)
-        if stores or self._host.backend:
-            raise UsageError(f"There is no store {self._backend}. Stores: {', '.join(stores) or 'none'}.")
-        return None
+    def _open(self, entry: Listed) -> tuple[Contents, Writer | None]:
+        """A log that is not ours is never written to: the session goes on in a copy."""
+        if isinstance(entry.store, Store):
+            if entry.id in self.live:
+                raise SessionRefused(f"{entry.id} is already open here")
+            return entry.store.open(entry)
+        contents = entry.store.read(entry)
+        taken = {other.id for other in self._library.list() if isinstance(other.store, Store)}
+        if contents.header.id in taken | self.live.keys():
+            contents = contents._replace(
+                header=contents.header.model_copy(update={"id": f"session-{new_id()}"})
+            )
+        return contents, self._library.writer_for(contents.header)
 
-    def _open(self, reference: str | None) -> tuple[Contents, Writer | None, Watermark]:
-        found = self._find(reference)
-        if isinstance(found, Path):
-            contents = self._copy_of(found)
-            return contents, self._create(contents.header), Watermark()
-        store, entry = found
-        if entry.id in self.live:
-            raise SessionRefused(f"{entry.id} is already open here")
-        contents, writer = store.open(entry)
-        return contents, writer, Watermark(len(contents.records) - 1)
 
-    def _find(self, reference: str | None) -> tuple[Store, Listed] | Path:
-        if reference is None:
-            if newest := self.list(self._host.cwd.resolve()):
-                return newest[0]
-            raise UsageError(f"There is no session to continue in {self._host.cwd}.")
-        known = self.list()
-        if (path := self._host.cwd / reference).is_file():
-            return next((pair for pair in known if pair[1].path.samefile(path)), path)
-        matches = [pair for pair in known if pair[1].id == reference] or [
-            pair for pair in known if reference and pair[1].id.startswith((reference, f"session-{reference}"))
-        ]
-        if len(matches) == 1:
-            return matches[0]
-        if matches:
-            raise UsageError(f"{reference} matches {len(matches)} sessions: give more of the id.")
-        raise UsageError(f"{reference} is neither a session's id nor the path of a log.")
-
-    def _copy_of(self, path: Path) -> Contents:
-        """A log from outside the home is never written to."""
-        try:
-            contents = read_log(path.read_bytes()).contents
-        except OSError as error:
-            raise SessionRefused(f"{path} cannot be read: {error.strerror}") from None
-        if any(entry.id == contents.header.id for _, entry in self.list()):
-            return contents._replace(header=contents.header.model_copy(update={"id": f"session-{new_id()}"}))
-        return contents
+async def _mark_resumed(session: Session, found: Inspection) -> None:
+    added = len(found.log.records) - found.kept
+    if any(not record.ignorable for record in session.records[session.latest_seq(END_SEED) + 1 :]):
+        session.append(END_SEED, EndSeed())
+    if str(session.cwd) != session.header.cwd:
+        text = f"This session's folder {session.header.cwd or ''} is gone, so it goes on in {session.cwd}."
+        session.append(NOTICE, Notice(text=text, level="warning"))
+    if added or found.torn_bytes:
+        stopped = session.records[found.kept - 1].time if found.kept else session.header.created_at
+        report = Recovered(stopped_at=stopped, kept=found.kept, torn_bytes=found.torn_bytes, added=added)
+        session.append(RECOVERED, report)
+        with contextlib.suppress(NotSaved):  # the watermark shows it, and nothing acts until it is mended
+            await session.flush()
 
 
 def apply(ctx: Context, config: Config) -> None:
-    stores: Registry[Store] = Registry("store")
-    sessions = Sessions(ctx, config, stores)
+    stores: Registry[Reader] = Registry("store")
+    library = Library(ctx, stores, config.backend)
+    sessions = Sessions(ctx, config, library)
     ctx.on(SESSION_EVENT, sessions.on_record)
     ctx.on(SESSION_FLUSH, sessions.on_flush)
     ctx.provide(STORES, PerCaller(lambda caller: Stores(caller, stores)))
+    ctx.provide(LIBRARY, library)
 
     @ctx.effect
     def serve() -> Iterator[Cleanup]:

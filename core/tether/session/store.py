@@ -1,7 +1,12 @@
-"""What a store must offer. Its methods block, and are called from worker threads."""
+"""What a store must offer. Its methods block, and are called from worker threads.
+
+Only `create`, `open`, `rewrite` and `remove` may change anything. A session that cannot be read at all raises
+`SessionRefused`; one that is damaged partway gives what precedes the damage, and says so.
+"""
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -14,6 +19,8 @@ class Listed(NamedTuple):
     id: str
     path: Path
     modified: float
+    revision: str
+    store: Reader
 
 
 class Contents(NamedTuple):
@@ -21,6 +28,8 @@ class Contents(NamedTuple):
     records: list[Record]
     torn_bytes: int = 0
     """Bytes at the end that a crash left unfinished."""
+    damage: str | None = None
+    """Why there is more that cannot be read, with its position."""
 
 
 class Writer(Protocol):
@@ -32,11 +41,47 @@ class Writer(Protocol):
     def close(self) -> None: ...
 
 
-class Store(Protocol):
-    def list(self, cwd: Path | None = None) -> Sequence[Listed]:
-        """The sessions of one folder, or all. It reads no log."""
+class Reader(Protocol):
+    """Sessions that tether can read. Unless it is also a `Store`, they are resumed as copies."""
 
+    name: str
+
+    def list(self, cwd: Path | None = None) -> Sequence[Listed]:
+        """The sessions of one folder, or all. It decodes no records."""
+
+    def read(self, session: Listed, start: int = 0) -> Contents:
+        """The records from seq `start` on."""
+
+    def tail(self, session: Listed, count: int) -> Contents:
+        """At least the last `count` records, if there are that many, without decoding the rest."""
+
+    def scraps(self, session: Listed) -> tuple[Header, Sequence[bytes | None]]:
+        """Every line that can still be read, past any damage too, in stored order. None marks a gap."""
+
+    def revision(self, session: Listed) -> str:
+        """Changes with every commit."""
+
+    def owner(self, session: Listed) -> str | None:
+        """Who is writing it now, such as `pid 4121`. Asking never keeps a writer out."""
+
+
+class Store(Reader):
+    """A store derives from this, which is how it is told from a reader."""
+
+    @abstractmethod
     def create(self, header: Header) -> Writer: ...
 
+    @abstractmethod
     def open(self, session: Listed) -> tuple[Contents, Writer]:
-        """Take the session's lock and read it. Raises `SessionRefused`."""
+        """Take the session's lock and read it. Raises `SessionRefused` if it is in use."""
+
+    @abstractmethod
+    def rewrite(self, session: Listed, lines: Sequence[bytes]) -> Path:
+        """Put these records in place of all, if the revision is still the listed one and nobody is writing.
+
+        Returns where the original is kept.
+        """
+
+    @abstractmethod
+    def remove(self, session: Listed) -> None:
+        """Delete a session. Raises `SessionRefused` if it is in use."""

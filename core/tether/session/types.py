@@ -3,7 +3,7 @@
 from typing import Literal
 
 from tether.data import Data, FrozenJson
-from tether.llm import Failure, Message, ModelConfig, ToolSpec, Usage
+from tether.llm import Failure, Message, ModelConfig, Source, ToolSpec, Usage
 from tether.session.record import RecordType
 
 Queue = Literal["next-turn", "next-step"]
@@ -138,6 +138,24 @@ class EndSeed(Data, frozen=True):
     inherited: Literal[True] | None = None
 
 
+class Title(Data, frozen=True):
+    title: str
+    message_seqs: tuple[int, ...] = ()
+    """The prompts that it was made from. None if the user chose it."""
+    source: Source
+    """Its kind is `fallback`, `provider` or `user`."""
+
+
+class Recovered(Data, frozen=True):
+    """What a load found and did. The records that it added come just before."""
+
+    stopped_at: int
+    """The time of the last record that was kept."""
+    kept: int
+    torn_bytes: int
+    added: int
+
+
 class Notice(Data, frozen=True):
     """Something that the user should know, and that the model is not shown."""
 
@@ -165,6 +183,8 @@ TODO_WRITE = RecordType("todo/write", TodoWrite, ignorable=False)
 APPROVAL_ASKED = RecordType("approval/asked", ApprovalAsked, ignorable=False)
 APPROVAL_DECIDED = RecordType("approval/decided", ApprovalDecided, ignorable=False)
 END_SEED = RecordType("session/end-seed", EndSeed, ignorable=False)
+TITLE = RecordType("session/title", Title, ignorable=False)
+RECOVERED = RecordType("plugin:tether/recovered", Recovered, ignorable=True)
 NOTICE = RecordType("plugin:tether/notice", Notice, ignorable=True)
 
 OTHER_FORMAT_TYPES = frozenset(
@@ -173,7 +193,7 @@ OTHER_FORMAT_TYPES = frozenset(
     compaction/start compaction/summary deliverables/presented feedback/message-delete feedback/message-put
     feedback/record goal/change hook/invoked hook/result image/offload job/registered job/settled
     model/selection permission/preset plan/mode sandbox/mode schedule/change
-    session-log-deepseek/delivery-accepted session/title session/title-llm-request subagent/catalog
+    session-log-deepseek/delivery-accepted session/title-llm-request subagent/catalog
     subagent/descriptor subagent/model-selection-policy team/member team/message/delivered
     team/message/queued team/task tool-workflow/agent-end tool-workflow/agent-start tool-workflow/run-end
     tool-workflow/run-start tool/ptc-dispatch tool/ptc-dispatch-start web/deepseek-search-llm-request

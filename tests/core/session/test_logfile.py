@@ -16,7 +16,10 @@ LOG = b"".join(map(pack, [HEAD, *BATCHES]))
 
 
 def lines_of(data):
-    return [record.line for record in read_log(data).contents.records]
+    contents = read_log(data).contents
+    if contents.damage:
+        raise SessionRefused(contents.damage)
+    return [record.line for record in contents.records]
 
 
 def test_every_cut_loads_as_a_prefix():
@@ -73,7 +76,7 @@ def test_frames_need_no_checksum_or_size():
 )
 def test_a_refusal_names_its_cause(data, cause):
     with pytest.raises(SessionRefused, match=cause):
-        read_log(data)
+        lines_of(data)
 
 
 def test_folder_names_follow_the_format(tmp_path):

@@ -1,0 +1,113 @@
+"""Stored sessions, whichever store holds them. Finding and inspecting one never writes."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tether.host import HOST, UsageError
+from tether.kernel import Context, Registry
+from tether.session.header import Header, SessionRefused
+from tether.session.layout import session_folder
+from tether.session.log import Log
+from tether.session.logfile import LogFiles
+from tether.session.record import Record
+from tether.session.repair import SESSION_REPAIR, Crash, Mending, repairs
+from tether.session.rules import verify
+from tether.session.store import Contents, Listed, Reader, Store, Writer
+
+
+class Inspection(NamedTuple):
+    log: Log
+    """The valid records, then the repair that a load would add."""
+    kept: int
+    """How many of them are stored."""
+    torn_bytes: int
+    refusal: str | None
+    """Why it cannot be resumed. `log` then holds what can still be viewed, unrepaired."""
+    owner: str | None
+    """Who is writing it. A live session is never repaired."""
+
+
+class Library:
+    def __init__(self, ctx: Context, stores: Registry[Reader], backend: str) -> None:
+        self._ctx = ctx
+        self._host = ctx.use(HOST)
+        self._stores = stores
+        self._backend = self._host.backend or backend
+
+    def list(self, cwd: Path | None = None) -> Sequence[Listed]:
+        """Newest first. Once a session has been copied in, its original is left out."""
+        found = [entry for store in self._stores.visible().values() for entry in store.list(cwd)]
+        writable = {store for store in self._stores.visible().values() if isinstance(store, Store)}
+        own = {entry.id for entry in found if entry.store in writable}
+        found = [entry for entry in found if entry.store in writable or entry.id not in own]
+        return sorted(found, key=lambda entry: entry.modified, reverse=True)
+
+    def find(self, reference: str | None) -> Listed:
+        """By id, unique id prefix or path. With none, this folder's newest session of our own."""
+        if reference is None:
+            here = self.list(self._host.cwd.resolve())
+            if newest := next((entry for entry in here if isinstance(entry.store, Store)), None):
+                return newest
+            raise UsageError(f"There is no session to continue in {self._host.cwd}.")
+        known = self.list()
+        matches = [entry for entry in known if entry.id == reference]
+        if not matches and (path := self._host.cwd / reference).is_file():
+            matches = [entry for entry in known if entry.path.samefile(path)] or [LogFiles.single(path)]
+        if not matches and reference:
+            matches = [entry for entry in known if entry.id.startswith((reference, f"session-{reference}"))]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise UsageError(f"{reference} matches {len(matches)} sessions: give more of the id.")
+        raise UsageError(f"{reference} is neither a session's id nor the path of a log.")
+
+    def folder_of(self, header: Header) -> Path:
+        """Where a session's side files are, whichever store holds its log."""
+        return session_folder(self._host.home.data / "sessions", header.cwd, header.id)
+
+    def cwd_of(self, header: Header) -> Path:
+        """Its own folder or, if that is gone, the current one."""
+        return Path(header.cwd) if header.cwd and Path(header.cwd).is_dir() else self._host.cwd.resolve()
+
+    def writer_for(self, header: Header) -> Writer | None:
+        """For a new session. With every store disabled, sessions live in memory."""
+        stores = {name: store for name, store in self._stores.visible().items() if isinstance(store, Store)}
+        if self._backend in stores:
+            return stores[self._backend].create(header)
+        if stores or self._host.backend:
+            raise UsageError(f"There is no store {self._backend}. Stores: {', '.join(stores) or 'none'}.")
+        return None
+
+    def save(self, header: Header, records: Sequence[Record]) -> None:
+        """Store a whole new session."""
+        if (writer := self.writer_for(header)) is None:
+            raise UsageError("No store is enabled, so there is nowhere to put the session.")
+        try:
+            writer.write([record.line for record in records])
+        except OSError as error:
+            raise SessionRefused(f"{header.id} cannot be saved: {error.strerror or error}") from None
+        finally:
+            writer.close()
+
+    async def inspect(self, entry: Listed) -> Inspection:
+        """Raises `SessionRefused` only if nothing at all can be read."""
+        owner = await asyncio.to_thread(entry.store.owner, entry)
+        contents = await asyncio.to_thread(entry.store.read, entry)
+        return await self.examine(contents, owner or entry.store.owner(entry))
+
+    async def examine(self, contents: Contents, owner: str | None = None) -> Inspection:
+        log, progress, breach = await asyncio.to_thread(verify, contents.header, contents.records)
+        kept, refusal = len(log.records), breach or contents.damage
+        if progress.in_turn and not (refusal or owner):
+
+            async def plain() -> Mending:
+                return Mending()
+
+            crash = Crash(log, progress, self.cwd_of(log.header), self.folder_of(log.header))
+            mending = await self._ctx.waterfall(SESSION_REPAIR, crash, plain)
+            log = log.extended(repairs(progress, log.records, mending))
+        return Inspection(log, kept, 0 if owner else contents.torn_bytes, refusal, owner)
