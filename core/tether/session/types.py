@@ -3,7 +3,7 @@
 from typing import Literal
 
 from tether.data import Data, FrozenJson
-from tether.llm import Failure, Message, ModelConfig, Source, ToolSpec, Usage
+from tether.llm import Failure, Message, ModelConfig, ToolSpec, Usage
 from tether.session.record import RecordType
 
 Queue = Literal["next-turn", "next-step"]
@@ -138,12 +138,18 @@ class EndSeed(Data, frozen=True):
     inherited: Literal[True] | None = None
 
 
+class TitleSource(Data, frozen=True):
+    kind: str
+    """`fallback`, `provider` or `user`."""
+    provider: str | None = None
+    model: ModelConfig | None = None
+
+
 class Title(Data, frozen=True):
     title: str
     message_seqs: tuple[int, ...] = ()
     """The prompts that it was made from. None if the user chose it."""
-    source: Source
-    """Its kind is `fallback`, `provider` or `user`."""
+    source: TitleSource
 
 
 class Recovered(Data, frozen=True):
