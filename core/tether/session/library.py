@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 from tether.host import HOST, UsageError
 from tether.kernel import Context, Registry
+from tether.session import snapshot
+from tether.session.audit import AUDIT
 from tether.session.header import Header, SessionRefused
 from tether.session.layout import session_folder
 from tether.session.log import Log
 from tether.session.logfile import LogFiles
+from tether.session.progress import Progress
 from tether.session.record import Record
 from tether.session.repair import SESSION_REPAIR, Crash, Mending, repairs
-from tether.session.rules import verify
 from tether.session.store import Contents, Listed, Reader, Store, Writer
 
 
@@ -100,7 +102,7 @@ class Library:
         return await self.examine(contents, owner or entry.store.owner(entry))
 
     async def examine(self, contents: Contents, owner: str | None = None) -> Inspection:
-        log, progress, breach = await asyncio.to_thread(verify, contents.header, contents.records)
+        log, progress, breach = await asyncio.to_thread(self._verify, contents)
         kept, refusal = len(log.records), breach or contents.damage
         if progress.in_turn and not (refusal or owner):
 
@@ -111,3 +113,14 @@ class Library:
             mending = await self._ctx.waterfall(SESSION_REPAIR, crash, plain)
             log = log.extended(repairs(progress, log.records, mending))
         return Inspection(log, kept, 0 if owner else contents.torn_bytes, refusal, owner)
+
+    def _verify(self, contents: Contents) -> tuple[Log, Progress, str | None]:
+        """The part that can be viewed, where it stands, and the first reason why it cannot be resumed."""
+        log = Log(contents.header, contents.records)
+        if len(log.records) >= snapshot.WORTH_IT:
+            snapshot.restore(log, self.folder_of(log.header))
+            snapshot.fold_together(log)
+        audit = log.view(AUDIT)
+        if audit.viewable is not None:
+            log = Log(log.header, log.records[: audit.viewable])
+        return log, audit.rules.at, audit.breach

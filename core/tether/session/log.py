@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 from tether.session.header import Header
@@ -13,12 +13,17 @@ from tether.session.record import D, Record, RecordType
 S = TypeVar("S")
 
 
+class Folded(NamedTuple):
+    state: Any
+    seen: int
+
+
 class Log:
     def __init__(self, header: Header, records: Iterable[Record] = ()) -> None:
         self.header = header
         self._records = list(records)
         self._latest = {record.type: record for record in self._records}
-        self._views: WeakKeyDictionary[Projection[Any], tuple[Any, int]] = WeakKeyDictionary()
+        self.folded: WeakKeyDictionary[Projection[Any], Folded] = WeakKeyDictionary()
 
     @property
     def id(self) -> str:
@@ -31,15 +36,21 @@ class Log:
 
     def view(self, projection: Projection[S]) -> S:
         """The state after the last record. Only new records are folded, and only for views that are asked for."""
-        state: S
-        state, seen = self._views.get(projection) or (projection.start(), -1)
-        if seen < len(self._records):
-            self._views.pop(projection, None)  # a fold that raises must not leave half a state behind
-            fold, unseen = projection.fold, self._records[max(seen, 0) :]
-            for record in unseen:
-                state = fold(state, record)
-            self._views[projection] = state, max(seen, 0) + len(unseen)
+        folded = self.folded.get(projection)
+        if folded is None or folded.seen < len(self._records):
+            folded = self.advance(projection, len(self._records))
+        state: S = folded.state
         return state
+
+    def advance(self, projection: Projection[Any], count: int) -> Folded:
+        """Fold a projection until it has seen this many records."""
+        # It is taken out meanwhile, so that a fold that raises leaves no half-changed state behind.
+        state, seen = self.folded.pop(projection, None) or (projection.start(), 0)
+        fold, unseen = projection.fold, self._records[seen:count]
+        for record in unseen:
+            state = fold(state, record)
+        folded = self.folded[projection] = Folded(state, seen + len(unseen))
+        return folded
 
     def latest(self, kind: RecordType[D]) -> D | None:
         record = self._latest.get(kind.name)
@@ -51,7 +62,13 @@ class Log:
         return record.seq if record else -1
 
     def extended(self, records: Iterable[Record]) -> Log:
-        return Log(self.header, [*self._records, *records])
+        """A longer log, which takes over what this one has folded."""
+        longer = Log(self.header, [*self._records, *records])
+        longer.take_views(self)
+        return longer
+
+    def take_views(self, prefix: Log) -> None:
+        self.folded, prefix.folded = prefix.folded, WeakKeyDictionary()
 
     def _add(self, record: Record) -> None:
         self._records.append(record)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
+from functools import lru_cache
+from operator import itemgetter
 from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -15,6 +18,7 @@ Placement = Literal["append"] | tuple[int, int]
 
 MAX_RECORD_BYTES = 64 << 20
 _ENVELOPE = frozenset({"type", "seq", "time", "data", "surfaceOp", "sourceEventSeqs", "ignorable"})
+_REQUIRED = itemgetter("type", "seq", "time", "data")
 _declared: dict[str, RecordType[Any]] = {}
 
 
@@ -23,33 +27,42 @@ class InvalidRecord(ValueError):
 
 
 class Record:
-    """`line` is the truth; the rest is read from it."""
+    """`line` is the truth. Its data is parsed when it is asked for, so a long log costs little but its bytes."""
 
-    __slots__ = ("_data", "_envelope", "line", "seq", "time", "type")
+    __slots__ = ("_ignorable", "_sources", "_surface_op", "line", "seq", "time", "type")
     line: bytes
     type: str
     seq: int
     time: int
     """Milliseconds since the epoch."""
-    _envelope: dict[str, Any]
-    _data: object
+    _surface_op: object
+    _sources: Any
+    _ignorable: object
 
     def __init__(self, line: bytes) -> None:
         if len(line) > MAX_RECORD_BYTES:
             raise InvalidRecord(f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MB")
         try:
             envelope = loads(line)
-            name, seq, time, data = (envelope.pop(key) for key in ("type", "seq", "time", "data"))
-        except (ValueError, KeyError, TypeError, AttributeError):
+            name, seq, time, _ = _REQUIRED(envelope)
+        except (ValueError, KeyError, TypeError):
             raise InvalidRecord("a line is not a JSON record") from None
         if not (type(name) is str and type(seq) is type(time) is int and _ENVELOPE.issuperset(envelope)):
             raise InvalidRecord(f"the envelope of {name} is malformed")
+        placed = envelope.get("surfaceOp")
         _set(self, "line", line)
-        _set(self, "type", name)
+        _set(self, "type", sys.intern(name))
         _set(self, "seq", seq)
         _set(self, "time", time)
-        _set(self, "_envelope", envelope)
-        _set(self, "_data", data)
+        _set(self, "_surface_op", "append" if placed == "append" else placed)
+        _set(self, "_sources", envelope.get("sourceEventSeqs"))
+        _set(self, "_ignorable", envelope.get("ignorable"))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Record) and other.line == self.line
+
+    def __hash__(self) -> int:
+        return hash(self.line)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a record is frozen")
@@ -59,11 +72,11 @@ class Record:
 
     @property
     def ignorable(self) -> bool:
-        return self._envelope.get("ignorable") is True
+        return self._ignorable is True
 
     @property
     def placement(self) -> Placement | None:
-        match self._envelope.get("surfaceOp"):
+        match self._surface_op:
             case None:
                 return None
             case "append":
@@ -76,7 +89,7 @@ class Record:
     def cites(self) -> tuple[int, ...]:
         """The earlier records that this one was made from."""
         seqs: list[int] = []
-        for entry in self._envelope.get("sourceEventSeqs") or ():
+        for entry in self._sources or ():
             match entry:
                 case int(seq) if 0 <= seq < self.seq:
                     seqs.append(seq)
@@ -112,15 +125,11 @@ class RecordType(Generic[D]):
         return self.read(record) if record.type == self.name else None
 
     def read(self, record: Record) -> D:
-        data = record._data
-        if type(data) is self.model:
-            return data
         try:
-            typed = self.model.model_validate(data if type(data) is dict else record.json()["data"])
+            data: D = _parse(self.model, record.line)
         except ValidationError as error:
             raise InvalidRecord(f"{self.name}: {explain(error)}") from None
-        _set(record, "_data", typed)
-        return typed
+        return data
 
     def make(
         self,
@@ -146,6 +155,12 @@ class RecordType(Generic[D]):
         record = Record(dumps(envelope))
         self.read(record)
         return record
+
+
+@lru_cache(maxsize=8192)
+def _parse(model: type[BaseModel], line: bytes) -> Any:
+    """Several projections read each record in turn, and share one parse."""
+    return model.model_validate(loads(line)["data"])
 
 
 def declared(name: str) -> RecordType[Any] | None:

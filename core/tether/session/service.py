@@ -13,6 +13,7 @@ from tether.data import Strict
 from tether.host import HOST
 from tether.kernel import Cleanup, Context, Disposer, PerCaller, Registry, Service
 from tether.llm import new_id
+from tether.session import snapshot
 from tether.session.fork import SESSION_FORKED, Forked, seed
 from tether.session.header import Header, SessionRefused
 from tether.session.journal import Journal
@@ -89,9 +90,12 @@ class Sessions:
         session = Session(
             self._ctx, header, found.log.records, cwd=library.cwd_of(header), folder=library.folder_of(header)
         )
+        session.take_views(found.log)
         session.first_new_seq = found.kept
         if isinstance(entry.store, Store):
             session.saved = Watermark(found.kept - 1)
+        if isinstance(entry.store, Store):
+            await asyncio.to_thread(snapshot.keep, session, session.folder)
         await _mark_resumed(self._go_live(session, writer), found)
         return session
 
@@ -111,6 +115,7 @@ class Sessions:
         try:
             if journal := self._journals.pop(session.id, None):
                 await journal.close()
+                await asyncio.to_thread(snapshot.keep, session, session.folder)
         finally:
             self._ctx.emit(SESSION_DISPOSED, session, scope=session.scope)
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from tether.llm import History, Message
 from tether.session.projection import Projection, grow
@@ -20,8 +20,34 @@ _WRAPPED = {kind.name: kind for kind in (SYSTEM_MESSAGE, DEVELOPER_MESSAGE, ASSI
 
 
 class Node(NamedTuple):
-    seq: int
-    message: Message
+    record: Record
+
+    @property
+    def seq(self) -> int:
+        return self.record.seq
+
+    @property
+    def message(self) -> Message:
+        message = message_of(self.record)
+        assert message is not None
+        return message
+
+
+class _Shown(Sequence[Message]):
+    """The messages of some nodes, each parsed only while it is needed."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def __iter__(self) -> Iterator[Message]:
+        return (node.message for node in self.nodes)
+
+    def __getitem__(self, index: Any) -> Any:
+        found = self.nodes[index]
+        return found.message if isinstance(found, Node) else [node.message for node in found]
 
 
 def message_of(record: Record) -> Message | None:
@@ -37,47 +63,55 @@ class Surface:
         self.nodes: list[Node] = []
         self.generation = 0
         """Counts replacements. Whatever is cached by position is good for one generation."""
-        self._history: list[Message] = []
-        self._latest: dict[str, Message] = {}
-
-    @property
-    def system(self) -> Node | None:
+        self.system: Node | None = None
         """The system prompt, which can only be node 0."""
-        return self.nodes[0] if self.nodes and self.nodes[0].message.role == "system" else None
+        self._shown = _Shown()
+        self._unshown: set[int] = set()
+        self._by_source: dict[str, list[Node]] = {}
 
     def history(self) -> History:
         """What follows the system prompt in a request."""
-        return History(self._history)
+        return History(self._shown)
 
     def latest_from(self, source: str) -> Message | None:
-        return self._latest.get(source)
+        """The newest message of the user's role that this producer made, and that is still on the surface."""
+        nodes = self._by_source.get(source)
+        return nodes[-1].message if nodes else None
 
     def add(self, record: Record) -> Sequence[Node]:
         """Returns the nodes that the record hides."""
         if (message := message_of(record)) is None:
             return ()
-        node, span = Node(record.seq, message), self._span(record, message)
-        if span is None:
-            self.nodes.append(node)
-            self._show(message)
-            return ()
-        hidden = self.nodes[span]
-        self.nodes[span] = [node]
+        node, span = Node(record), self._span(record, message)
+        if message.role == "system" and (span.start if span else len(self.nodes)) == 0:
+            self.system = node
+        if message.role == "user":
+            self._by_source.setdefault(message.source.kind, []).append(node)
+        shown = message.content and message.role != "system"
+        if not shown:
+            self._unshown.add(record.seq)
+        if span:
+            return self._replace(span, node)
+        self.nodes.append(node)
+        if shown:
+            self._shown.nodes.append(node)
+        return ()
+
+    def _replace(self, span: slice, new: Node) -> Sequence[Node]:
+        hidden, self.nodes[span] = self.nodes[span], [new]
         self.generation += 1
-        self._history, self._latest = [], {}  # a new list: earlier requests still view the old one
-        for kept in self.nodes:
-            self._show(kept.message)
+        gone = {node.seq for node in hidden}
+        self._unshown -= gone
+        for nodes in self._by_source.values():
+            nodes[:] = [node for node in nodes if node.seq not in gone]
+        self._shown = _Shown()  # a new one: earlier requests still view the old
+        self._shown.nodes = [node for node in self.nodes if node.record.seq not in self._unshown]
         return hidden
 
     def check(self, record: Record) -> None:
         """Raise if `add` would, and change nothing."""
         if message := message_of(record):
             self._span(record, message)
-
-    def _show(self, message: Message) -> None:
-        self._latest[message.source.kind] = message
-        if message.content and message.role != "system":
-            self._history.append(message)
 
     def _span(self, record: Record, message: Message) -> slice | None:
         placement, cites = record.placement, record.cites

@@ -25,13 +25,26 @@ CallState = Literal[
 
 
 class Call(NamedTuple):
-    use: ToolUse
+    reply: Record
+    position: int
+    """Among the reply's calls."""
     started: int | None = None
     """When it was logged or, if it had to wait for the user, approved."""
     approval: str | None = None
     """`asked`, then the outcome."""
-    end: ToolEnd | None = None
-    ended: int | None = None
+    result: Record | None = None
+
+    @property
+    def use(self) -> ToolUse:
+        return ASSISTANT_MESSAGE.read(self.reply).message.calls[self.position]
+
+    @property
+    def end(self) -> ToolEnd | None:
+        return TOOL_RESULT.read(self.result) if self.result else None
+
+    @property
+    def ended(self) -> int | None:
+        return self.result.time if self.result else None
 
     @property
     def args(self) -> dict[str, Any]:
@@ -80,13 +93,13 @@ class Pipeline:
         """Returns the indexes of the calls that the record adds."""
         first = len(self.calls)
         if reply := ASSISTANT_MESSAGE.match(record):
-            for use in reply.message.calls:
+            for position, use in enumerate(reply.message.calls):
                 self.open[use.id] = len(self.calls)
-                self.calls.append(Call(use))
+                self.calls.append(Call(record, position))
         elif start := TOOL_CALL.match(record):
             self._change(start.call_id, started=record.time)
         elif (end := TOOL_RESULT.match(record)) and record.placement == "append":
-            self._change(end.message.tool_call_id, end=end, ended=record.time)
+            self._change(end.message.tool_call_id, result=record)
             self.open.pop(end.message.tool_call_id or "", None)
         elif (asked := APPROVAL_ASKED.match(record)) and asked.call_id:
             self._asked[asked.id] = asked.call_id
