@@ -1,6 +1,7 @@
 import asyncio
 import marshal
 import os
+import shutil
 import re
 import subprocess
 import sys
@@ -225,8 +226,10 @@ async def test_a_bad_regex_names_its_fault(tools, pattern, cause):
     assert cause in result.text
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root can read everything")
-async def test_a_file_that_cannot_be_searched_is_named(tools):
+async def test_a_file_that_cannot_be_searched_is_named(tools, monkeypatch):
+    if os.geteuid() == 0:  # root reads everything, unless it gives that up
+        drop = (shutil.which("setpriv"), "--bounding-set=-dac_override,-dac_read_search", "--inh-caps=-all")
+        monkeypatch.setattr(workers, "_COMMAND", (*drop, *workers._COMMAND))
     tools.put("open")
     tools.put("closed").chmod(0)
     assert (await tools.grep("x")).text.startswith("open\n1: x\n[Could not search 1 path: closed")

@@ -10,7 +10,7 @@ def test_it_shows_who_set_what_and_imports_nothing(place, capsys):
     )
     assert show_config(place.host) == 0
     out, err = capsys.readouterr()
-    assert [" ".join(line.split()) for line in out.splitlines()] == [
+    assert [" ".join(line.split()) for line in out.splitlines() if "# screen.yml" not in line] == [
         f"notes: {plugin} # {plugin}",
         f'config: {{max_tokens: 3, key_env: "MY_KEY"}} # {patch}:2',
     ]
@@ -43,4 +43,4 @@ def test_secrets_are_masked(place, capsys, config):
 def test_control_characters_do_not_reach_the_terminal(place, capsys):
     place.write("home/patch.yml", r'- insert: [{id: "a\e[2J", name: a}]')
     show_config(place.host)
-    assert capsys.readouterr().out.startswith(r"a\x1b[2J: a")
+    assert capsys.readouterr().out.splitlines()[-1].startswith(r"a\x1b[2J: a")

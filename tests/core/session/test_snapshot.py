@@ -1,0 +1,69 @@
+import pytest
+from pydantic import BaseModel
+
+from tests.kit import add_tool, echo, host_in
+from tether.agent import AGENTS
+from tether.llm import Message
+from tether.session import LIBRARY, SURFACE, USER_MESSAGE, Log, RecordType, SessionRefused, record, snapshot
+from tether.session.rules import Rules
+from tether.session.views import PIPELINE, PRESSURE, TRANSCRIPT
+from tether.testing import running, use
+from tether_plugins import jsonl
+
+
+class Nothing(BaseModel):
+    pass
+
+
+def views(log):
+    history = list(log.view(SURFACE).history())
+    return history, list(log.view(TRANSCRIPT)), log.view(PIPELINE).calls, log.view(PRESSURE).total
+
+
+@pytest.fixture
+async def app(tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshot, "WORTH_IT", 30)
+    async with running(jsonl, host=host_in(tmp_path)) as app:
+        add_tool(app.ctx, "echo", echo)
+        await app.send("Hi", *[use("echo", text="x")] * 8, "Done.")
+        last = app.session.view(SURFACE).nodes[-1].seq
+        app.session.append(USER_MESSAGE, Message.user("in short"), replaces=(last, last), cites=[last])
+        app.session.append(RecordType("test/required", Nothing, ignorable=False), Nothing())
+        await app.ctx.use(AGENTS).dispose(app.agent)
+        yield app
+
+
+async def inspect(app, monkeypatch):
+    """The inspection, and how many records were checked for it."""
+    checked, add, library = [], Rules.add, app.ctx.use(LIBRARY)
+    with monkeypatch.context() as patch:
+        patch.setattr(Rules, "add", lambda self, one: checked.append(one) or add(self, one))
+        return await library.inspect(library.find(None)), len(checked)
+
+
+async def test_a_long_log_is_not_folded_again(app, monkeypatch):
+    found, checked = await inspect(app, monkeypatch)
+    assert checked == 0
+    assert views(found.log) == views(Log(app.session.header, app.session.records))
+
+
+async def test_only_the_records_after_the_cache_are_folded(app, monkeypatch):
+    agent = await app.ctx.use(AGENTS).resume()
+    agent.inject("note")
+    await app.ctx.use(AGENTS).dispose(agent)
+    assert (await inspect(app, monkeypatch))[1] == 2
+
+
+@pytest.mark.parametrize("spoil", [lambda data: b"", lambda data: data[:-9], lambda data: b"1" + data])
+async def test_a_spoiled_cache_loses_nothing(app, monkeypatch, spoil):
+    cache = app.session.folder / snapshot.NAME
+    cache.write_bytes(spoil(cache.read_bytes()))
+    found, checked = await inspect(app, monkeypatch)
+    assert checked == len(app.session.records)
+    assert views(found.log) == views(app.session)
+
+
+async def test_the_cache_does_not_hide_that_a_plugin_has_gone(app, monkeypatch):
+    monkeypatch.delitem(record._declared, "test/required")
+    with pytest.raises(SessionRefused, match="test/required is unknown"):
+        await app.ctx.use(AGENTS).resume()
