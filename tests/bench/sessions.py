@@ -6,8 +6,14 @@ python -m tests.bench.sessions make HOME CWD     only make a session of 100,000 
 
 import argparse
 import asyncio
+import os
 import random
+import signal
+import statistics
+import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 from tether.agent import AGENTS
@@ -73,12 +79,68 @@ async def make(home, cwd, backend="jsonl", records=100_000, sessions=1):
     return Record(lines[-1]).seq + 1
 
 
+def open_app(home, cwd):
+    """Seconds until the last turn is on the screen and until the session is loaded, and the peak memory in MB."""
+    tmux = ["tmux", "-u", "-f", os.devnull, "-S", f"{home}.tmux"]
+    command = [sys.executable, "-m", "tether_tui", "--continue"]
+    env = {**os.environ, "TETHER_HOME": str(home), "DEEPSEEK_API_KEY": "unused"}
+    started, seen = time.monotonic(), {}
+    new = ["new-session", "-dP", "-F", "#{pane_pid}", "-x", "160", "-y", "45", *command]
+    pid = int(subprocess.check_output([*tmux, *new], cwd=cwd, env=env))
+    try:
+        while len(seen) < 2 and time.monotonic() < started + 60:
+            screen = subprocess.check_output([*tmux, "capture-pane", "-p"], text=True)
+            seen |= {
+                w: time.monotonic() - started
+                for w in (LAST_WORD, "deepseek/")
+                if w in screen and w not in seen
+            }
+            time.sleep(0.02)
+        peak = Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]
+    finally:
+        os.kill(pid, signal.SIGKILL)
+    time.sleep(0.3)
+    return f"painted {seen[LAST_WORD]:.2f} s, loaded {seen['deepseek/']:.2f} s, {int(peak) // 1024} MB"
+
+
+def command_time(home, cwd, *args):
+    def once():
+        started = time.monotonic()
+        env = {**os.environ, "TETHER_HOME": str(home)}
+        subprocess.run(
+            [sys.executable, "-m", "tether_tui", *args], cwd=cwd, env=env, capture_output=True, check=True
+        )
+        return time.monotonic() - started
+
+    return statistics.median(once() for _ in range(5))
+
+
+def table(scratch):
+    cwd = scratch / "work"
+    cwd.mkdir()
+    start_up = command_time(scratch / "empty", cwd, "log", "ls")
+    for backend in ("jsonl", "sqlite"):
+        for records in (10_000, 100_000):
+            asyncio.run(make(home := scratch / f"{backend}-{records}", cwd, backend, records))
+            print(f"{backend}, {records:,} records, no cache: {open_app(home, cwd)}")
+            print(f"{backend}, {records:,} records: {open_app(home, cwd)}")
+        for sessions in (100, 1000):
+            asyncio.run(make(home := scratch / f"{backend}-{sessions}s", cwd, backend, 200, sessions))
+            print(
+                f"{backend}, {sessions:,} sessions listed: +{command_time(home, cwd, 'log', 'ls') - start_up:.2f} s"
+            )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("make", nargs="*")
     parser.add_argument("--backend", default="jsonl")
     parser.add_argument("--records", type=int, default=100_000)
     args = parser.parse_args()
-    _, home, cwd = (Path(word).resolve() for word in args.make)
-    cwd.mkdir(parents=True, exist_ok=True)
-    print(asyncio.run(make(home, cwd, args.backend, args.records)), "records")
+    if args.make:
+        _, home, cwd = (Path(word).resolve() for word in args.make)
+        cwd.mkdir(parents=True, exist_ok=True)
+        print(asyncio.run(make(home, cwd, args.backend, args.records)), "records")
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            table(Path(scratch).resolve())
