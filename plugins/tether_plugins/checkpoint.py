@@ -31,14 +31,14 @@ def apply(ctx: Context, config: object) -> None:
     @ctx.on(INBOX_INSERTED)
     def on_input(posted: Posted) -> None:
         if posted.message.is_human:
-            ctx.spawn(_flush_in_passing(posted.agent.session))
+            ctx.spawn(flush_in_passing(posted.agent.session))
 
     @ctx.on(SESSION_EVENT)
     def at_turn_end(event: Appended) -> None:
         if event.record.type == TURN_END.name:
-            ctx.spawn(_flush_in_passing(event.session))
+            ctx.spawn(flush_in_passing(event.session))
 
 
-async def _flush_in_passing(session: Session) -> None:
+async def flush_in_passing(session: Session) -> None:
     with contextlib.suppress(NotSaved):  # the watermark shows it, and the next action is refused
         await session.flush()

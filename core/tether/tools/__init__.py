@@ -19,6 +19,7 @@ from tether.tools.events import (
     Question,
     StageReached,
 )
+from tether.tools.probe import Finding, LostCall, Probe, only_reads
 from tether.tools.service import TOOLS, Tools
 from tether.tools.tool import Tool
 
@@ -40,8 +41,11 @@ __all__ = [
     "Cancel",
     "Decision",
     "Deny",
+    "Finding",
+    "LostCall",
     "Outcome",
     "Output",
+    "Probe",
     "Question",
     "StageReached",
     "Tool",
@@ -49,5 +53,6 @@ __all__ = [
     "ToolError",
     "ToolResult",
     "Tools",
+    "only_reads",
     "run_calls",
 ]

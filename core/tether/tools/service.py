@@ -8,6 +8,7 @@ from typing import Any, overload
 from tether.kernel import Context, Disposer, PerCaller, Registry, Scope, Service
 from tether.tools.call import Deny, ToolCall
 from tether.tools.events import TOOLS_CHANGE
+from tether.tools.probe import Probe
 from tether.tools.tool import A, Body, Tool
 
 TOOLS: Service[Tools] = Service("tools")
@@ -30,9 +31,11 @@ class Tools:
         name: str | None = ...,
         parallel: bool | Callable[[Any], bool] = ...,
         timeout: float | None = ...,
+        probe: Probe | None = ...,
     ) -> Callable[[Body[A]], Body[A]]: ...
     def tool(self, body: Body[A] | None = None, /, **options: Any) -> Any:
-        """Register the decorated function. `parallel` lets it overlap its neighbours; `timeout` is in seconds."""
+        """Register the decorated function. `parallel` lets it overlap its neighbours; `timeout` is in seconds;
+        `probe` settles a call whose result a crash lost."""
 
         def register(body: Body[A]) -> Body[A]:
             self.register(Tool(body, **options))

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from tether.data import FrozenJson
 from tether.llm import ToolSpec
 from tether.tools.call import ToolCall, ToolResult
+from tether.tools.probe import Probe
 from tether.tools.schema import schema_of
 
 A = TypeVar("A", bound=BaseModel)
@@ -27,10 +28,12 @@ class Tool:
         name: str | None = None,
         parallel: bool | Callable[[Any], bool] = False,
         timeout: float | None = None,
+        probe: Probe | None = None,
     ) -> None:
         self.body = body
         self.name = name or body.__name__
         self.timeout = timeout
+        self.probe = probe
         self._parallel = parallel
         self.arguments = _argument_model(body)
         self.description = inspect.cleandoc(body.__doc__ or "")

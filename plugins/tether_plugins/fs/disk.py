@@ -8,32 +8,33 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from hashlib import file_digest
 from io import FileIO
 from pathlib import Path
 
 from tether.files import sync_folder
 from tether.tools import ToolError
-from tether_plugins.fs.place import Place
+from tether_plugins.fs.place import File, Place
 from tether_plugins.fs.seen import stale
 
 MAX_BYTES = 32 << 20
 _FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
-def open_file(place: Place) -> FileIO:
-    with _folder_of(place) as (folder, name):
+def open_file(place: Place | File) -> FileIO:
+    with _folder_of(place.real) as (folder, name):
         return _open(place, folder, name, "r")
 
 
-def require_regular(place: Place, mode: int) -> None:
+def require_regular(place: Place | File, mode: int) -> None:
     if not stat.S_ISREG(mode):
         kind = "a folder. List it with glob" if stat.S_ISDIR(mode) else "not a regular file"
         raise ToolError(f"{place.name} is {kind}.", "FS_NOT_REGULAR_FILE")
 
 
-def require_size(place: Place, size: int) -> None:
+def require_size(place: Place | File, size: int) -> None:
     if size > MAX_BYTES:
         raise ToolError(
             f"{place.name} is over the limit of {MAX_BYTES >> 20} MB for a change.", "FS_TOO_LARGE"
@@ -59,11 +60,42 @@ def load_to_change(place: Place, *, may_create: bool) -> bytes | None:
         return _load(place, file)
 
 
-def store(place: Place, before: bytes | None, after: bytes) -> None:
+def load(place: File) -> bytes:
+    with open_file(place) as file:
+        return _load(place, file)
+
+
+def version(place: File) -> str | None:
+    """None if there is no such file."""
+    try:
+        with open_file(place) as file:
+            if os.fstat(file.fileno()).st_size > MAX_BYTES:
+                return "larger than any change"
+            return file_digest(file, "sha256").hexdigest()
+    except FileNotFoundError:
+        return None
+
+
+def remove(place: File, *, holding: bytes | None = None) -> None:
+    with _folder_of(place.real) as (folder, name):
+        if holding is not None:
+            with _open(place, folder, name, "r") as file:
+                if _load(place, file) != holding:
+                    raise stale(place)
+        os.unlink(name, dir_fd=folder)
+
+
+def remove_empty(folders: Iterable[str]) -> None:
+    for real in folders:
+        with suppress(OSError), _folder_of(real) as (parent, name):
+            os.rmdir(name, dir_fd=parent)
+
+
+def store(place: Place | File, before: bytes | None, after: bytes, draft_name: str) -> None:
     """Write `after`, if the file still holds `before`."""
-    with _folder_of(place, create=before is None) as (folder, name):
+    with _folder_of(place.real, create=before is None) as (folder, name):
         if before is None:
-            with _draft(folder, after, 0o666) as draft:
+            with _draft(folder, draft_name, after, 0o666) as draft:
                 with suppress(FileNotFoundError):
                     os.lstat(name, dir_fd=folder)
                     raise stale(place)
@@ -72,13 +104,13 @@ def store(place: Place, before: bytes | None, after: bytes) -> None:
             with _open(place, folder, name, "r+") as file:
                 if _load(place, file) != before:
                     raise stale(place)
-                if not _swap(folder, name, file.fileno(), after):
+                if not _swap(folder, name, file.fileno(), after, draft_name):
                     _write_in_place(file, before, after)
     with suppress(OSError):  # the change is made, and not every folder can be synced
         sync_folder(Path(place.real).parent)
 
 
-def _load(place: Place, file: FileIO) -> bytes:
+def _load(place: Place | File, file: FileIO) -> bytes:
     status = os.fstat(file.fileno())
     if not (status.st_mode & 0o222 and os.access(place.real, os.W_OK)):  # root may, but should not
         raise ToolError(f"{place.name} is read-only.", "FS_READ_ONLY")
@@ -87,8 +119,8 @@ def _load(place: Place, file: FileIO) -> bytes:
 
 
 @contextmanager
-def _folder_of(place: Place, *, create: bool = False) -> Iterator[tuple[int, str]]:
-    *parents, name = place.real.split("/")[1:]
+def _folder_of(real: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
+    *parents, name = real.split("/")[1:]
     folder = os.open("/", _FOLDER)
     try:
         for parent in parents:
@@ -102,7 +134,7 @@ def _folder_of(place: Place, *, create: bool = False) -> Iterator[tuple[int, str
         os.close(folder)
 
 
-def _open(place: Place, folder: int, name: str, mode: str) -> FileIO:
+def _open(place: Place | File, folder: int, name: str, mode: str) -> FileIO:
     # Merely opening a device can act on it. O_NONBLOCK covers a pipe that takes the file's place after the look.
     require_regular(place, os.lstat(name, dir_fd=folder).st_mode)
     careful = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
@@ -110,8 +142,7 @@ def _open(place: Place, folder: int, name: str, mode: str) -> FileIO:
 
 
 @contextmanager
-def _draft(folder: int, data: bytes, mode: int) -> Iterator[FileIO]:
-    name = f".tether-{os.urandom(6).hex()}.tmp"
+def _draft(folder: int, name: str, data: bytes, mode: int) -> Iterator[FileIO]:
     with FileIO(name, "x", opener=lambda _, flags: os.open(name, flags, mode, dir_fd=folder)) as file:
         try:
             _fill(file, data)
@@ -121,13 +152,13 @@ def _draft(folder: int, data: bytes, mode: int) -> Iterator[FileIO]:
                 os.unlink(name, dir_fd=folder)
 
 
-def _swap(folder: int, name: str, original: int, data: bytes) -> bool:
+def _swap(folder: int, name: str, original: int, data: bytes, draft_name: str) -> bool:
     """Replace a file in one step. False if a new file could not be its equal in all but content."""
     status = os.fstat(original)
     if status.st_nlink > 1:
         return False
     try:
-        with _draft(folder, data, 0o600) as draft:
+        with _draft(folder, draft_name, data, 0o600) as draft:
             os.fchown(draft.fileno(), status.st_uid, status.st_gid)
             _copy_attributes(original, draft.fileno())
             os.fchmod(draft.fileno(), stat.S_IMODE(status.st_mode))

@@ -8,7 +8,18 @@ from weakref import WeakKeyDictionary
 from pydantic import BaseModel
 
 from tether.kernel import Context, Next
-from tether.tools import PRE_EXECUTE, TOOLS, Allow, Ask, Decision, Tool, ToolCall, ToolError, ToolResult
+from tether.tools import (
+    PRE_EXECUTE,
+    TOOLS,
+    Allow,
+    Ask,
+    Decision,
+    Probe,
+    Tool,
+    ToolCall,
+    ToolError,
+    ToolResult,
+)
 
 
 class Plan(NamedTuple):
@@ -27,7 +38,9 @@ class Gate:
         self._plans: WeakKeyDictionary[ToolCall, Plan] = WeakKeyDictionary()
         ctx.on(PRE_EXECUTE, self._decide)
 
-    def tool(self, *, parallel: bool = False, timeout: float | None = None) -> Callable[[Planner], None]:
+    def tool(
+        self, *, parallel: bool = False, timeout: float | None = None, probe: Probe | None = None
+    ) -> Callable[[Planner], None]:
         """Register a function that is written like a tool, changes nothing and returns a plan."""
 
         def register(planner: Planner) -> None:
@@ -42,7 +55,7 @@ class Gate:
                         )
                 return await plan.run()
 
-            tool = Tool(body, parallel=parallel, timeout=timeout)
+            tool = Tool(body, parallel=parallel, timeout=timeout, probe=probe)
             self._planners[tool.arguments] = planner
             self._tools.register(tool)
 

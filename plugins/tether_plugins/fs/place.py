@@ -30,6 +30,17 @@ Argument = Annotated[str, AfterValidator(_passable)]
 """Text that can be handed to the operating system."""
 
 
+class File(NamedTuple):
+    """A resolved path, where there is no live session to judge it."""
+
+    real: str
+    name: str
+
+    @classmethod
+    def at(cls, cwd: Path | str | None, real: str) -> File:
+        return cls(real, _relative(cwd, real))
+
+
 class Place(NamedTuple):
     session: Session
     spelled: str
@@ -80,4 +91,8 @@ class Place(NamedTuple):
 
 def shown(session: Session, path: str) -> str:
     """Relative to the workspace, if it is in there."""
-    return well_formed(path.removeprefix(f"{session.cwd}/"))
+    return _relative(session.cwd, path)
+
+
+def _relative(cwd: Path | str | None, path: str) -> str:
+    return well_formed(path.removeprefix(f"{cwd}/"))

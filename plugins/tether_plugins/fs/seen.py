@@ -5,21 +5,22 @@ from hashlib import sha256
 from tether.data import well_formed
 from tether.session import TOOL_RESULT, Projection, Record
 from tether.tools import ToolError
-from tether_plugins.fs.place import Place
+from tether_plugins.fs.place import File, Place
 
 
 def _fold(versions: dict[str, str], record: Record) -> dict[str, str]:
-    if (end := TOOL_RESULT.match(record)) and end.meta and not end.message.is_error:
-        match end.meta.thaw():
+    if (end := TOOL_RESULT.match(record)) and end.meta:
+        match meta := end.meta.thaw():
             case {"seen": {"path": str(path), "sha256": str(version)}}:
-                versions[path] = version
+                if not end.message.is_error or meta.get("settled") == "applied":
+                    versions[path] = version
     return versions
 
 
 SEEN: Projection[dict[str, str]] = Projection("seen-files", {}, _fold)
 
 
-def sighting(place: Place, version: str) -> dict[str, object]:
+def sighting(place: Place | File, version: str) -> dict[str, object]:
     """For a result's `meta`."""
     return {"seen": {"path": place.real, "sha256": version}}
 
@@ -32,5 +33,5 @@ def version_of(data: bytes) -> str:
     return sha256(data).hexdigest()
 
 
-def stale(place: Place) -> ToolError:
+def stale(place: Place | File) -> ToolError:
     return ToolError(f"{place.name} has changed since you saw it. Read it again first.", "FS_STALE_VERSION")

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from tether.data import Strict
 from tether.kernel import Context
-from tether.tools import TOOLS, ToolCall
+from tether.tools import TOOLS, ToolCall, only_reads
 from tether_plugins.fs.gate import Gate, Plan
 from tether_plugins.fs.place import Argument, Place
 from tether_plugins.permissions import PERMISSIONS
@@ -39,7 +39,7 @@ def apply(ctx: Context, config: Config) -> None:
     permissions = ctx.use(PERMISSIONS)
     gate = Gate(ctx)
 
-    @gate.tool(parallel=True, timeout=config.timeout)
+    @gate.tool(parallel=True, timeout=config.timeout, probe=only_reads)
     async def glob(args: Glob, call: ToolCall) -> Plan:
         """List files by path, sorted. Git-ignored files and secrets are left out unless path names them."""
         root, pattern = split_root(args.pattern)
@@ -47,7 +47,7 @@ def apply(ctx: Context, config: Config) -> None:
         search = Search(permissions, place, GlobPattern(pattern), config.timeout)
         return Plan(search.files, place.ask_to_read(permissions, "List"))
 
-    @gate.tool(parallel=True, timeout=config.timeout)
+    @gate.tool(parallel=True, timeout=config.timeout, probe=only_reads)
     async def grep(args: Grep, call: ToolCall) -> Plan:
         """Find matching lines in a file, or in the files that glob would list."""
         place = Place.find(call.session, args.path or "")

@@ -21,7 +21,7 @@ from tether.session import (
     Session,
     SessionRefused,
 )
-from tether.session.views.transcript import entries_of
+from tether.session.views.transcript import entries_of, entries_since
 from tether_plugins.launch import launch
 from tether_tui import LAYER
 from tether_tui.cli import status
@@ -102,8 +102,11 @@ class _Task:
     def _follow(self, session: Session) -> None:
         if self._as_json:
             self._print(dumps(session.header))
-        for record in session.records[session.first_new_seq :]:
-            self._show(record)
+            for record in session.records[session.first_new_seq :]:
+                self._print(record.line)
+        for entry in entries_since(session.records, session.first_new_seq):
+            if entry.kind not in ("prompt", "reply", "reasoning"):
+                status.say(entry.dated())
         self._agent.ctx.on(SESSION_EVENT, lambda event: self._show(event.record))
 
     def _show(self, record: Record) -> None:

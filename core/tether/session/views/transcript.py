@@ -2,24 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from tether.session.projection import Projection, grow
 from tether.session.record import Record
-from tether.session.types import ASSISTANT_MESSAGE, NOTICE, RETRY, TURN_END, USER_MESSAGE, EndReason, Retry
+from tether.session.types import (
+    ASSISTANT_MESSAGE,
+    NOTICE,
+    RECOVERED,
+    RETRY,
+    STEP_START,
+    TURN_END,
+    TURN_START,
+    USER_MESSAGE,
+    EndReason,
+    Recovered,
+    Retry,
+)
 from tether.session.views.pipeline import Call, Pipeline
+from tether.session.views.recovered import STOPPED, Interruption, notice
 
 
 class Entry(NamedTuple):
-    kind: Literal["prompt", "reply", "reasoning", "info", "warning", "error"]
+    kind: Literal["prompt", "reply", "reasoning", "info", "warning", "error", "recovered"]
     text: str
     seq: int
     cut_off: bool = False
+    stopped_at: int | None = None
+    """Of a recovery notice, in milliseconds since the epoch."""
+
+    def dated(self) -> str:
+        """The text, with `stopped_at` in it as local time. This is for whoever draws: a fold has no clock."""
+        if self.stopped_at is None or not 0 < self.stopped_at < _YEAR_3000:
+            return self.text
+        then = time.localtime(self.stopped_at / 1000)
+        when = "at %H:%M" if then[:3] == time.localtime()[:3] else "on %Y-%m-%d at %H:%M"
+        return self.text.replace(STOPPED, f"{STOPPED} {time.strftime(when, then)}", 1)
 
 
 Item = Entry | Call
 
+_YEAR_3000 = 32_503_680_000_000
 _REMEDIES = {
     "TRANSPORT": "Check that the server is running, and its address.",
     "QUOTA": "Check the account's balance, or choose another model with --model.",
@@ -33,6 +58,10 @@ class Transcript:
     def __init__(self) -> None:
         self._items: list[Entry | int] = []
         self._pipeline = Pipeline()
+        self._reply: Record | None = None
+        """Of the latest step."""
+        self._turn_end: tuple[Record, int] | None = None
+        """The latest, with the place of what it says."""
 
     def __len__(self) -> int:
         return len(self._items)
@@ -45,8 +74,43 @@ class Transcript:
         return (self[index] for index in range(len(self)))
 
     def add(self, record: Record) -> None:
+        if report := RECOVERED.match(record):
+            self._recover(report, record.seq)
+            return
+        if record.type == ASSISTANT_MESSAGE.name:
+            self._reply = record
+        elif record.type in (TURN_START.name, STEP_START.name):
+            self._reply = None
+        elif record.type == TURN_END.name:
+            self._turn_end = record, len(self._items)
         self._items += entries_of(record)
         self._items += self._pipeline.add(record)
+
+    def _recover(self, report: Recovered, seq: int) -> None:
+        """The notice takes the place of the warning that the turn was interrupted."""
+        lost, place = None, len(self._items)
+        if report.added and self._turn_end:
+            closer, at = self._turn_end
+            if (end := TURN_END.read(closer)).reason.kind == "interrupted":
+                lost, place, self._turn_end = self._interruption(end.turn), at, None
+        entry = Entry("recovered", notice(report, lost), seq, stopped_at=report.stopped_at)
+        self._items[place : place + 1] = [entry]
+
+    def _interruption(self, turn: int) -> Interruption:
+        if self._reply is None:
+            return Interruption(turn, None, ())
+        reply, calls = ASSISTANT_MESSAGE.read(self._reply), self._pipeline.calls
+        own = calls[len(calls) - len(reply.message.calls) :]
+        return Interruption(turn, reply.message if reply.interrupted else None, own)
+
+
+def entries_since(records: Sequence[Record], first: int) -> list[Entry]:
+    """What the records from `first` on say. Unlike `entries_of`, it can word a recovery notice."""
+    begins = (TURN_START.name, STEP_START.name, TURN_END.name)
+    start = next((seq for seq in range(first - 1, -1, -1) if records[seq].type in begins), first)
+    return [
+        item for item in TRANSCRIPT.over(records[start:]) if isinstance(item, Entry) and item.seq >= first
+    ]
 
 
 def entries_of(record: Record) -> list[Entry]:
@@ -65,8 +129,8 @@ def entries_of(record: Record) -> list[Entry]:
         return entries
     if retry := RETRY.match(record):
         return [_retrying(retry, record.seq)]
-    if notice := NOTICE.match(record):
-        return [Entry(notice.level, notice.text, record.seq)]
+    if note := NOTICE.match(record):
+        return [Entry(note.level, note.text, record.seq)]
     if end := TURN_END.match(record):
         return _ending(end.reason, record.seq)
     return []
@@ -93,7 +157,7 @@ def _ending(reason: EndReason, seq: int) -> list[Entry]:
         case "blocked":
             return [Entry("warning", "A plugin blocked this turn.", seq)]
         case "interrupted":
-            return [Entry("warning", "tether stopped during this turn. Nothing was re-run.", seq)]
+            return [Entry("warning", "This turn was interrupted: tether stopped during it.", seq)]
     return []
 
 
