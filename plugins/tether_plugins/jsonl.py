@@ -7,117 +7,152 @@ import fcntl
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from tether.data import dumps
-from tether.files import make_private_folder, sync_folder, write_private
+from tether.files import sync_folder, write_private
 from tether.host import HOST
 from tether.kernel import Context
 from tether.session import STORES, Contents, Header, Listed, SessionRefused, Store
-from tether.session.frames import pack
-from tether.session.layout import LOG_NAME, session_folder, unescape
-from tether.session.logfile import LogFile, LogFiles, read_log
+from tether.session.digest import Digest
+from tether.session.frames import MAGIC, pack, pack_lines, unpack
+from tether.session.layout import LOG_NAME, session_folder
+from tether.session.lock import SessionLock, locked
+from tether.session.logfile import LogFile, LogFiles, is_current, read_log, revision_of
+from tether.session.skim import Note
 
 inject = (HOST, STORES)
 
 
 class JsonlStore(LogFiles, Store):
     def create(self, header: Header) -> JsonlWriter:
-        return JsonlWriter(session_folder(self.root, header.cwd, header.id) / LOG_NAME, header)
+        return JsonlWriter(session_folder(self.root, header.cwd, header.id), header)
 
     def open(self, session: Listed) -> tuple[Contents, JsonlWriter]:
-        with contextlib.ExitStack() as undo:
-            try:
-                lock = _lock(session.path.parent)
-                undo.callback(os.close, lock)
-                found = read_log(session.path.read_bytes())
-            except OSError as error:
-                raise SessionRefused(f"{error.filename} cannot be opened: {error.strerror}") from None
-            undo.pop_all()
-        return found.contents, JsonlWriter(session.path, found.contents.header, lock, found)
+        folder = session.path.parent
+        with locked(folder) as lock:
+            path = folder / LOG_NAME  # another process may have migrated it since it was listed
+            data = (path if path.exists() else session.path).read_bytes()
+            found = read_log(data)
+            writer = JsonlWriter(folder, found.contents.header, lock.handed_on())
+            writer.go_on_from(found, in_place=path.exists() and _can_append_to(data))
+        return found.contents, writer
 
     def rewrite(self, session: Listed, lines: Sequence[bytes]) -> Path:
-        with self._locked(session):
+        folder = session.path.parent
+        with locked(folder):
             if self.revision(session) != session.revision:
                 raise SessionRefused(f"{session.id} changed meanwhile")
-            old = session.path.read_bytes()
-            kept = session.path.with_name(f"original-{session.revision}.bin")
-            write_private(kept, old)
-            header = pack(dumps(read_log(old).contents.header) + b"\n")
-            write_private(session.path, header + (pack(b"\n".join([*lines, b""])) if lines else b""))
+            header = dumps(self.scraps(session)[0])
+            kept = _keep_original(session.path)
+            write_private(folder / LOG_NAME, pack(header + b"\n") + pack_lines(lines))
+            _leave_note(folder, header, Digest().after(b"\n".join(lines)))
         return kept
 
     def remove(self, session: Listed) -> None:
-        with self._locked(session):
+        with locked(session.path.parent):
             shutil.rmtree(session.path.parent)
-
-    @contextlib.contextmanager
-    def _locked(self, session: Listed) -> Iterator[None]:
-        lock = _lock(session.path.parent)
-        try:
-            yield
-        finally:
-            os.close(lock)
 
 
 class JsonlWriter:
-    def __init__(
-        self, path: Path, header: Header, lock: int | None = None, found: LogFile | None = None
-    ) -> None:
-        self._path = path
-        self._header = header
+    def __init__(self, folder: Path, header: Header, lock: SessionLock | None = None) -> None:
+        self._path = folder / LOG_NAME
+        self._header = dumps(header)
+        self._id = header.id
         self._lock = lock
         self._file: int | None = None
-        self._length = found.whole_bytes if found else 0
-        self._torn = bool(found and found.contents.torn_bytes)
-        self._rescued = found.rescued if found else []
+        self._length = 0
+        self._torn = False
+        self._displaces = False
+        self._owed: Sequence[bytes] = ()
+        """Lines that were read but are not safely in this file. They go ahead of the first batch."""
+        self._digest = Digest()
+        self._wrote = False
+
+    def go_on_from(self, found: LogFile, *, in_place: bool) -> None:
+        self._digest = Digest.of(found.contents.records)
+        if in_place:
+            self._length, self._owed = found.whole_bytes, found.rescued
+            self._torn = bool(found.contents.torn_bytes)
+        else:
+            self._owed = [record.line for record in found.contents.records]
+            self._displaces = self._path.exists()
 
     def write(self, lines: Sequence[bytes]) -> None:
-        frame = pack(b"\n".join([*self._rescued, *lines, b""]))
+        frames = pack_lines([*self._owed, *lines])
         if not self._length:
-            self._create(frame)
+            self._create(frames)
         elif self._torn:
-            self._replace_tail(frame)
+            self._replace_tail(frames)
         else:
-            self._append(frame)
+            self._append(frames)
+        before, self._digest = self._digest, self._digest.after(b"\n".join(lines))
+        if not self._wrote or before.title != self._digest.title:
+            _leave_note(self._path.parent, self._header, self._digest)
+        self._owed, self._wrote = (), True
 
     def close(self) -> None:
-        for descriptor in (self._file, self._lock):
-            if descriptor is not None:
-                os.close(descriptor)
-        self._file = self._lock = None
+        if self._wrote:
+            _leave_note(self._path.parent, self._header, self._digest)
+        if self._file is not None:
+            os.close(self._file)
+        if self._lock:
+            self._lock.close()
+        self._file, self._wrote = None, False
 
-    def _create(self, frame: bytes) -> None:
+    def _create(self, frames: bytes) -> None:
         folder = self._path.parent
-        make_private_folder(folder)
         if self._lock is None:
-            self._lock = _lock(folder)
-        data = pack(dumps(self._header) + b"\n") + frame
+            with contextlib.closing(SessionLock(folder)) as lock:
+                if self._path.exists():
+                    raise SessionRefused(f"{self._id} is already stored")
+                self._lock = lock.handed_on()
+        if self._displaces:
+            _keep_original(self._path)
+            self._displaces = False
+        data = pack(self._header + b"\n") + frames
         write_private(self._path, data)
         for parent in folder.parents[:3]:
             sync_folder(parent)
         self._length = len(data)
 
-    def _replace_tail(self, frame: bytes) -> None:
+    def _replace_tail(self, frames: bytes) -> None:
         """The torn bytes are kept aside. The log is swapped whole, so a second crash loses no rescued line."""
         old = self._path.read_bytes()
         write_private(self._path.with_name(f"torn-at-{self._length}.bin"), old[self._length :])
-        write_private(self._path, old[: self._length] + frame)
-        self._length, self._torn, self._rescued = self._length + len(frame), False, []
+        write_private(self._path, old[: self._length] + frames)
+        self._length, self._torn = self._length + len(frames), False
 
-    def _append(self, frame: bytes) -> None:
+    def _append(self, frames: bytes) -> None:
         if self._file is None:
             self._file = os.open(self._path, os.O_WRONLY)
         try:
             written = 0
-            while written < len(frame):
-                written += os.pwrite(self._file, frame[written:], self._length + written)
+            while written < len(frames):
+                written += os.pwrite(self._file, frames[written:], self._length + written)
             _sync(self._file)
         except OSError:
             os.ftruncate(self._file, self._length)
             raise
-        self._length += len(frame)
+        self._length += len(frames)
+
+
+def _can_append_to(data: bytes) -> bool:
+    """Not if it is uncompressed, in an older format, or recompressed so that the header has no frame of its own."""
+    first = next(unpack(data)) if data.startswith(MAGIC) else None
+    return first is not None and not first.torn and is_current(first.text)
+
+
+def _keep_original(path: Path) -> Path:
+    kept = path.with_name(f"original-{revision_of(path.stat())}.bin")
+    write_private(kept, path.read_bytes())
+    return kept
+
+
+def _leave_note(folder: Path, header: bytes, digest: Digest) -> None:
+    with contextlib.suppress(OSError):
+        Note(revision_of((folder / LOG_NAME).stat()), header, digest).write(folder)
 
 
 def _sync(descriptor: int) -> None:
@@ -125,26 +160,6 @@ def _sync(descriptor: int) -> None:
         fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     else:
         os.fdatasync(descriptor)
-
-
-def _lock(folder: Path) -> int:
-    """The kernel frees the lock when its owner dies. The lock file holds nothing: a contender may empty it."""
-    path, owner = folder / "session.lock", folder / "session.pid"
-    while True:
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(descriptor)
-            who = f"pid {owner.read_text()}" if owner.exists() else "another program"
-            raise SessionRefused(f"{unescape(folder.name)} is in use by {who}") from None
-        if path.exists() and os.path.samestat(path.stat(), os.fstat(descriptor)):
-            break
-        os.close(descriptor)
-    with contextlib.suppress(OSError):  # only a courtesy, and a full disk must not stop a resume
-        owner.touch(0o600)
-        owner.write_text(str(os.getpid()))
-    return descriptor
 
 
 def apply(ctx: Context, config: object) -> None:

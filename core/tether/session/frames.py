@@ -6,7 +6,8 @@ frame short, or leave zeros after it. Anything else is damage.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import zstandard
@@ -14,11 +15,15 @@ import zstandard
 MAGIC = b"\x28\xb5\x2f\xfd"
 MAX_FRAME_BYTES = 1 << 30
 _ONE_SHOT_BYTES = 1 << 24
+_BATCH_BYTES = 1 << 16
+_MAX_HEADER_BYTES = 18
+_local = threading.local()
 
 
 class BadFrame(Exception):
     def __init__(self, offset: int, cause: str) -> None:
         super().__init__(f"the frame at byte {offset} {cause}")
+        self.offset = offset
 
 
 class Frame(NamedTuple):
@@ -32,8 +37,19 @@ def pack(text: bytes) -> bytes:
     return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(text)
 
 
-def unpack(data: bytes) -> Iterator[Frame]:
-    decoder, view, offset = zstandard.ZstdDecompressor(), memoryview(data), 0
+def pack_lines(lines: Iterable[bytes]) -> bytes:
+    """A long batch takes several frames, so that a log's end can be read without the rest."""
+    frames, batch, size = [], [], 0
+    for line in lines:
+        batch.append(line)
+        if (size := size + len(line)) >= _BATCH_BYTES:
+            frames.append(pack(b"\n".join([*batch, b""])))
+            batch, size = [], 0
+    return b"".join([*frames, pack(b"\n".join([*batch, b""]))] if batch else frames)
+
+
+def unpack(data: bytes, offset: int = 0) -> Iterator[Frame]:
+    decoder, view = _decoder(), memoryview(data)
     while offset < len(data):
         try:
             end = _frame_end(data, offset)
@@ -49,8 +65,51 @@ def unpack(data: bytes) -> Iterator[Frame]:
         offset = end
 
 
-def _frame_end(data: bytes, offset: int) -> int | None:
-    """None if the frame runs past the end of the data."""
+def unpack_start(data: bytes) -> Iterator[bytes]:
+    """The text of the frames that lie whole in the first bytes of a log."""
+    offset = 0
+    while end := _frame_end(data, offset):
+        yield _decode(_decoder(), data[offset:end], offset)
+        offset = end
+
+
+def unpack_end(data: bytes) -> Iterator[bytes]:
+    """The text of the frames in the last bytes of a log, last first, as far as they are whole.
+
+    Nothing points backwards, so a start is guessed from the magic bytes. It counts only if its structure
+    leads exactly to the frame after it. Loading a log never relies on this.
+    """
+    offset = end = len(data)
+    while (offset := data.rfind(MAGIC, 0, offset)) >= 0:
+        if whole := _whole(data, offset):
+            if whole[1] != end:
+                return
+            yield whole[0]
+            end = offset
+
+
+def unpack_past_damage(data: bytes) -> Iterator[bytes | None]:
+    """The text of every frame that still decodes. None stands for a stretch that does not."""
+    offset: int | None = 0
+    while offset is not None:
+        try:
+            yield from (frame.text for frame in unpack(data, offset))
+            return
+        except BadFrame as error:
+            yield None
+            offset = _next_whole(data, error.offset)
+
+
+def _decoder() -> zstandard.ZstdDecompressor:
+    """One for each thread: making it costs more than decoding a small frame."""
+    if not hasattr(_local, "decoder"):
+        _local.decoder = zstandard.ZstdDecompressor()
+    decoder: zstandard.ZstdDecompressor = _local.decoder
+    return decoder
+
+
+def _frame_end(data: bytes | bytearray, offset: int, blocks: list[int] | None = None) -> int | None:
+    """None if the frame runs past the end of the data. `blocks` collects where each block begins."""
     if not data.startswith(MAGIC, offset):
         if len(data) - offset < len(MAGIC) and MAGIC.startswith(data[offset:]):
             return None
@@ -59,6 +118,8 @@ def _frame_end(data: bytes, offset: int) -> int | None:
         return None
     at = offset + zstandard.frame_header_size(data[offset : offset + 5])
     while at + 3 <= len(data):
+        if blocks is not None:
+            blocks.append(at)
         block = int.from_bytes(data[at : at + 3], "little")
         at += 3 + (1 if block >> 1 & 3 == 1 else block >> 3)
         if block & 1:
@@ -67,7 +128,7 @@ def _frame_end(data: bytes, offset: int) -> int | None:
     return None
 
 
-def _decode(decoder: zstandard.ZstdDecompressor, frame: memoryview, offset: int) -> bytes:
+def _decode(decoder: zstandard.ZstdDecompressor, frame: memoryview | bytes, offset: int) -> bytes:
     try:
         if 0 <= zstandard.frame_content_size(frame) <= _ONE_SHOT_BYTES:
             return decoder.decompress(frame)
@@ -100,8 +161,11 @@ def _cut_by_zeros(data: bytes, offset: int) -> bool:
 
 
 def _torn(data: bytes, offset: int) -> Frame:
-    if _whole_frame_follows(data, offset):
+    # One flipped bit in a length looks just like a torn tail, and would hide all that follows.
+    if _next_whole(data, offset):
         raise BadFrame(offset, "is damaged: it claims to run past the whole frames that follow it")
+    if _whole_but_for_a_bit(bytearray(data[offset:])):
+        raise BadFrame(offset, "is damaged: it is all there, but one bit of a length is wrong")
     text = b""
     try:
         for piece in _bounded(zstandard.ZstdDecompressor(), data[offset:].rstrip(b"\0"), offset):
@@ -111,13 +175,33 @@ def _torn(data: bytes, offset: int) -> Frame:
     return Frame(offset, text[: text.rfind(b"\n") + 1], torn=True)
 
 
-def _whole_frame_follows(data: bytes, offset: int) -> bool:
-    """One flipped bit in a length looks just like a torn tail, and would hide all that follows."""
+def _whole(data: bytes | bytearray, offset: int) -> tuple[bytes, int] | None:
+    """The text and the end of the frame at `offset`, if there is a sound one."""
+    try:
+        end = _frame_end(data, offset)
+        return (_decode(_decoder(), memoryview(data)[offset:end], offset), end) if end else None
+    except BadFrame:
+        return None
+
+
+def _next_whole(data: bytes, offset: int) -> int | None:
     while (offset := data.find(MAGIC, offset + 1)) >= 0:
-        try:
-            if end := _frame_end(data, offset):
-                _decode(zstandard.ZstdDecompressor(), memoryview(data)[offset:end], offset)
+        if _whole(data, offset):
+            return offset
+    return None
+
+
+def _whole_but_for_a_bit(frame: bytearray) -> bool:
+    """Whether flipping one bit of its headers makes it end where the file does, with a good checksum."""
+    if not frame.startswith(MAGIC):
+        return False
+    blocks: list[int] = []
+    _frame_end(frame, 0, blocks)
+    places = {*range(len(MAGIC), _MAX_HEADER_BYTES + 3), *(at + n for at in blocks for n in range(3))}
+    for at in (place for place in places if place < len(frame)):
+        for bit in range(8):
+            frame[at] ^= 1 << bit
+            if frame[4] & 4 and _frame_end(frame, 0) == len(frame) and _whole(frame, 0):
                 return True
-        except BadFrame:
-            continue
+            frame[at] ^= 1 << bit
     return False

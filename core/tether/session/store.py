@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from tether.session.digest import Digest
 from tether.session.header import Header
 from tether.session.record import Record
 
@@ -32,6 +33,14 @@ class Contents(NamedTuple):
     """Why there is more that cannot be read, with its position."""
 
 
+class Glance(NamedTuple):
+    header: Header | None
+    digest: Digest = Digest()
+    fault: str | None = None
+    """Why it will be refused, as far as a glance can tell."""
+    owner: str | None = None
+
+
 class Writer(Protocol):
     """The one writer of a session. It changes nothing until its first `write`."""
 
@@ -48,6 +57,9 @@ class Reader(Protocol):
 
     def list(self, cwd: Path | None = None) -> Sequence[Listed]:
         """The sessions of one folder, or all. It decodes no records."""
+
+    def glance(self, sessions: Sequence[Listed]) -> Sequence[Glance]:
+        """One for each, at a cost that does not grow with its length. It never raises."""
 
     def read(self, session: Listed, start: int = 0) -> Contents:
         """The records from seq `start` on."""
