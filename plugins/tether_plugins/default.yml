@@ -17,7 +17,13 @@
 
     # Durability
     - {id: jsonl, name: tether_plugins.jsonl, required: true}
+    - {id: sqlite, name: tether_plugins.sqlite, required: true}
     - {id: checkpoint, name: tether_plugins.checkpoint, required: true}
+    - {id: recovery, name: tether_plugins.recovery}
+
+    # Sessions
+    - {id: titles, name: tether_plugins.titles}
+    - {id: feedback, name: tether_plugins.feedback}
 
     # Models
     - {id: http, name: tether_plugins.providers.http}
