@@ -6,6 +6,9 @@
 
 Every POST takes the next reply, even the small one that tests a new key. With `key`, any other key gets a
 401 and takes no reply. A reply is a `str`, a `Say`, or one of `Status`, `Raw`, `Cut`, `Stall` and `HangUp`.
+
+A request for a title is kept apart and gets `server.title`. By default that is a refusal, so that no title
+changes at a moment that the test did not choose.
 """
 
 import contextlib
@@ -20,6 +23,7 @@ from typing import NamedTuple
 
 from tether.llm import Usage
 from tether.testing import Say
+from tether_plugins.titles import INSTRUCTION
 
 _ids = itertools.count(1)
 
@@ -227,6 +231,8 @@ class ModelServer:
         self.pages = {"/v1/models": {"data": [{"id": "scripted", "max_model_len": 128_000}]}}
         self.pages |= pages or {}
         self.requests = []
+        self.title = Status(400, "No title is scripted")
+        self.title_requests = []
         self.fetched = []
         """The paths of GET requests."""
         self.stalled = threading.Event()
@@ -281,6 +287,9 @@ class _Handler(BaseHTTPRequestHandler):
             return self._reply(HangUp())
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Received(self.path, headers, raw, self.client_address[1])
+        if INSTRUCTION.encode() in raw and not request.body.get("tools"):
+            owner.title_requests.append(request)
+            return self._reply(owner.title)
         owner.requests.append(request)
         if self.path not in _PROTOCOLS:
             return self._reply(Status(404, "No such page"))

@@ -37,6 +37,8 @@ class Request(NamedTuple):
     """No system message is among them. A `developer` message lists tools that came or went."""
     tools: tuple[ToolSpec, ...] = ()
     session_id: str | None = None
+    purpose: str = "turn"
+    """A request made beside the conversation names itself, such as `title`."""
 
 
 class ModelInfo(NamedTuple):

@@ -51,6 +51,9 @@ class ScriptedModel:
         """`pause` is the seconds between deltas."""
         self.retry = RetryPolicy(first_delay_ms=0)
         self.requests: list[Request] = []
+        self.title: Say | str = _ENDED
+        """The answer to a request for a title, which takes no reply from the script."""
+        self.title_requests: list[Request] = []
         self._window = window
         self._pause = pause
         self.play(script)
@@ -67,8 +70,9 @@ class ScriptedModel:
         return ModelInfo(context_window=self._window)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        self.requests.append(request)
-        answer = self._answer(request)
+        for_title = request.purpose == "title"
+        (self.title_requests if for_title else self.requests).append(request)
+        answer = self.title if for_title else self._answer(request)
         say = Say(answer) if isinstance(answer, str) else answer
         for chunk in _content(say):
             await asyncio.sleep(self._pause)

@@ -1,0 +1,129 @@
+"""The `titles` row: a session is named after its first prompt at once, then by the model. A user's name stays."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from contextlib import aclosing, suppress
+
+from pydantic import Field
+
+from tether.agent import AGENT_DISPOSED, ASSISTANT_STREAM, Agent, Frame
+from tether.commands import COMMANDS, Command
+from tether.data import Strict
+from tether.host import UsageError
+from tether.kernel import Context
+from tether.llm import LLM, History, Llm, Message, ModelConfig, Reply, Request, Source
+from tether.session import TITLE, USER_MESSAGE, Log, Projection, Record, Session, Title
+
+inject = (COMMANDS, LLM)
+
+MAX_BYTES = 80
+INSTRUCTION = (
+    "Name a coding session after the request below. Do not carry the request out. "
+    "Reply with the name alone: three to six plain words, in the language of the request."
+)
+_FALLBACK_WORDS, _FALLBACK_BYTES = 5, 40
+_PROMPT_CHARS, _REPLY_TOKENS = 2000, 128
+_UNSEEN = r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff]"
+
+
+class Config(Strict, frozen=True):
+    ask_model: bool = True
+    delay_s: float = Field(default=1, ge=0)
+    """The wait before the model is asked, so that a run which ends at once pays for no title."""
+    timeout_s: float = Field(default=60, gt=0)
+
+
+def title_of(log: Log) -> str:
+    """Empty until the first prompt has been sent."""
+    latest = log.latest(TITLE)
+    return latest.title if latest else ""
+
+
+def rename(session: Session, text: str) -> None:
+    """Raises `UsageError` for a title that is blank or too long."""
+    if not (title := _one_line(text)):
+        raise UsageError("Give the session a title: /rename TITLE")
+    if len(title.encode(errors="replace")) > MAX_BYTES:
+        raise UsageError(f"That title is over the limit of {MAX_BYTES} bytes.")
+    session.append(TITLE, Title(title=title, source=Source(kind="user")))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(re.sub(_UNSEEN, " ", text).split())
+
+
+def _cut(text: str, size: int) -> str:
+    return text.encode()[:size].decode(errors="ignore").rstrip()
+
+
+def _opening(prompt: Record) -> str:
+    return USER_MESSAGE.read(prompt).text.lstrip()[:_PROMPT_CHARS]
+
+
+def _fold_first_prompt(first: Record | None, record: Record) -> Record | None:
+    if first is None and (message := USER_MESSAGE.match(record)):
+        return record if message.is_human and _one_line(_opening(record)) else None
+    return first
+
+
+_FIRST_PROMPT: Projection[Record | None] = Projection("first-prompt", None, _fold_first_prompt)
+
+
+def _tidied(answer: str) -> str:
+    """Models think aloud, add a label or quotes, and explain themselves on later lines."""
+    lines = map(_one_line, answer.rpartition("</think>")[2].splitlines())
+    names = (
+        re.sub(r"(?i)^\W*(title|name)\W*:", "", line).strip(" \"'`*#“”「」。").rstrip(".") for line in lines
+    )
+    return _cut(next(filter(None, names), ""), MAX_BYTES)
+
+
+async def _suggestion(llm: Llm, model: ModelConfig, prompt: Record) -> str:
+    """Empty if the model gave none. With no session id, the request shares no cache with the session's own."""
+    config = ModelConfig(
+        provider=model.provider, model=model.model, max_tokens=_REPLY_TOKENS, reasoning_effort="off"
+    )
+    request = Request(config, INSTRUCTION, History([Message.user(_opening(prompt))]), purpose="title")
+    reply = Reply(config)
+    async with aclosing(await llm.stream(request)) as chunks:
+        async for chunk in chunks:
+            reply.add(chunk, 0)
+    return _tidied(reply.message().text) if reply.finish and reply.finish.kind == "stop" else ""
+
+
+async def _rename_command(text: str, agent: Agent) -> str:
+    rename(agent.session, text)
+    return f"Renamed to {title_of(agent.session)}"
+
+
+def apply(ctx: Context, config: Config) -> None:
+    asking: dict[Agent, asyncio.Task[None]] = {}
+    ctx.use(COMMANDS).register(Command("rename", "Give this session a title", _rename_command))
+
+    async def improve(session: Session, model: ModelConfig, prompt: Record) -> None:
+        fallback = session.latest_seq(TITLE)
+        await asyncio.sleep(config.delay_s)
+        if session.latest_seq(TITLE) != fallback:
+            return
+        with suppress(TimeoutError):
+            title = await asyncio.wait_for(_suggestion(ctx.use(LLM), model, prompt), config.timeout_s)
+            if title and session.latest_seq(TITLE) == fallback:
+                source = Source(kind="provider", provider="tether")
+                session.append(TITLE, Title(title=title, message_seqs=(prompt.seq,), source=source))
+
+    @ctx.on(ASSISTANT_STREAM)
+    def name_at_first_request(frame: Frame) -> None:
+        session = frame.agent.session
+        if frame.phase != "start" or session.latest(TITLE) or not (prompt := session.view(_FIRST_PROMPT)):
+            return
+        title = _cut(" ".join(_one_line(_opening(prompt)).split()[:_FALLBACK_WORDS]), _FALLBACK_BYTES)
+        session.append(TITLE, Title(title=title, message_seqs=(prompt.seq,), source=Source(kind="fallback")))
+        if config.ask_model and session.header.origin != "subagent":
+            asking[frame.agent] = ctx.spawn(improve(session, frame.reply.config, prompt))
+
+    @ctx.on(AGENT_DISPOSED)
+    def give_up(agent: Agent) -> None:
+        if task := asking.pop(agent, None):
+            task.cancel()
