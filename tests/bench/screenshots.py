@@ -8,16 +8,22 @@ import io
 import os
 import subprocess
 import tempfile
+import time
 from html import escape
 from pathlib import Path
 
+import zstandard
 from rich.cells import cell_len
 from rich.console import Console
 
-from tests.tui.kit import opened, put
+from tests.tui.kit import crashed_copy, opened, put
 from tether.llm import Usage
+from tether.session import LIBRARY, TITLE, Header, Title, TitleSource, now_ms
+from tether.session.fork import seed
 from tether.testing import Say
 from tether_plugins.demo.task import FILES, PROMPT
+from tether_plugins.titles import rename
+from tether_tui.service import SCREEN
 
 OUT = Path(__file__).parents[2] / "screenshots"
 CELL, ROW, PAD = 9, 18, 12
@@ -91,13 +97,13 @@ def shoot(user, name):
     )
 
 
-async def scene(name, size, play, **options):
+async def scene(name, size, play, replies=None, **options):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve()
         for file, text in FILES.items():
             put(folder / "work" / file, text + SLOW_TEST * file.startswith("test_"))
         env = {"PATH": os.environ["PATH"], "HOME": str(folder)}
-        async with opened(folder, script(), size=size, env=env, **options) as user:
+        async with opened(folder, replies or script(), size=size, env=env, **options) as user:
             await play(user)
             await user.pilot.pause(0.7)
             shoot(user, name)
@@ -119,11 +125,57 @@ async def asking(user):
     await user.answer("f12")
 
 
+async def recovered(user):
+    """The disk as a kill would leave it during the tests, opened beside the session that goes on."""
+    await mid_task(user)
+    await user.press("up", "up", "ctrl+c", *"then update the changelog", "tab")
+    await user.pilot.pause(0.7)
+    copy = await crashed_copy(user)
+    await user.press("escape", "ctrl+c")
+    await user.ctx.get(SCREEN).open(copy)
+    await user.press(*"also check the ind")
+    await user.sees("Recovered")
+
+
+async def picking(user):
+    library, cwd = user.ctx.get(LIBRARY), str(user.agent.session.cwd)
+    for _ in range(14):
+        await user.send("keep the old default")
+        await user.until(lambda: user.agent.status == "idle")
+    session = user.agent.session
+    ends = [record.seq for record in session.records if record.type == "turn/end"]
+    past = [
+        ("Try jitter instead", 1, ends[11], True),
+        ("Without the cap", 3, ends[8], True),
+        ("Add the email column", 26, ends[3] - 2, False),
+        ("把解析器移植到 Python，并补上缺少的测试", 50, ends[6], False),
+        ("Cache notes", 150, ends[7], False),
+    ]
+    for title, hours, last, forked in past:
+        header, records = (
+            seed(session, cwd, last) if forked else (Header.new(cwd), session.records[: last + 1])
+        )
+        named = TITLE.make(Title(title=title, source=TitleSource(kind="user")), len(records), now_ms())
+        library.save(header, [*records, named])
+        path = library.find(header.id).path
+        if title == "Cache notes":
+            path.write_bytes(path.read_bytes() + zstandard.compress(records[3].line + b"\n"))
+        os.utime(path, (time.time() - hours * 3600,) * 2)
+    rename(session, "Fix the retry bug")
+    await session.flush()
+    await user.press("f2")
+    await user.sees("Cache notes", "41 tests")
+
+
 async def main():
     OUT.mkdir(exist_ok=True)
     await scene("session", (132, 32), mid_task)
     await scene("narrow", (80, 24), mid_task)
     await scene("approval", (120, 32), asking, permission="read-only")
+    await scene(
+        "sessions", (100, 22), picking, lambda _: "The delay now stops at 60 seconds. All 41 tests pass."
+    )
+    await scene("recovered", (80, 30), recovered)
     await scene("first-run", (80, 16), lambda user: user.sees("Try the demo"), model=None)
 
 

@@ -2,12 +2,14 @@
 
 import asyncio
 import os
+import shutil
 from contextlib import asynccontextmanager
 
 from textual import events
 
 from tests.kit import host_in
 from tether.llm import LLM
+from tether.session import LIBRARY, Header
 from tether.testing import SCRIPTED, ScriptedModel
 from tether_tui.app import TetherApp
 from tether_tui.visit import Visit
@@ -93,14 +95,27 @@ def put(path, text):
     path.write_text(text)
 
 
+async def crashed_copy(user):
+    """Store the session under a new id, as a kill at this moment would leave it."""
+    library, session = user.ctx.get(LIBRARY), user.agent.session
+    header = Header.new(session.header.cwd)
+    library.save(header, session.records)
+    await session.flush()
+    ours = shutil.ignore_patterns("session.*", "*lock*", "draft.txt")
+    shutil.copytree(session.folder, library.folder_of(header), ignore=ours, dirs_exist_ok=True)
+    return header.id
+
+
 @asynccontextmanager
-async def opened(folder, script=(), *, size=(120, 36), ready="idle", prompt=None, resuming=False, **options):
+async def opened(
+    folder, script=(), *, size=(120, 36), ready="idle", prompt=None, resuming=False, picking=False, **options
+):
     options = {"model": SCRIPTED.label, "env": dict(os.environ), **options}
     host = host_in(folder, **options)
     put(host.home.config / "plugins" / "scripted.py", PLUGIN)
     user = User(script)
     _opening[:] = [user]
-    user.app = TetherApp(Visit(host, prompt, resuming=resuming), clock=lambda: user.now)
+    user.app = TetherApp(Visit(host, prompt, resuming=resuming, picking=picking), clock=lambda: user.now)
     async with user.app.run_test(size=size) as user.pilot:
         await user.sees(ready)
         yield user

@@ -1,34 +1,16 @@
-"""The `screen-commands` row: the slash commands that act on the screen, and the service through which they do."""
+"""The `screen-commands` row: the slash commands that act on the screen."""
 
 from __future__ import annotations
-
-from typing import Protocol, TypeVar
 
 from tether.agent import Agent
 from tether.commands import COMMANDS, Command
 from tether.host import Preset, UsageError
-from tether.kernel import Context, Service
+from tether.kernel import Context
 from tether_plugins.permissions import PERMISSIONS, PRESETS
 from tether_tui.keys import HELP
 from tether_tui.paint import Line
-from tether_tui.widgets.cards import Card, Choice, Sheet
-
-T = TypeVar("T")
-
-
-class Screen(Protocol):
-    """What the app offers to any plugin."""
-
-    async def ask(self, card: Card[T]) -> T | None: ...
-
-    async def new_session(self) -> None: ...
-
-    def toggle_side(self) -> None: ...
-
-    def quit(self) -> None: ...
-
-
-SCREEN: Service[Screen] = Service("screen")
+from tether_tui.service import SCREEN
+from tether_tui.widgets.cards import Choice, Sheet
 
 inject = (COMMANDS, SCREEN)
 

@@ -17,7 +17,7 @@ from textual.drivers.linux_driver import LinuxDriver
 # Its three bytes are not text, so it must go before the input is decoded.
 _OLD_MOUSE_REPORT = re.compile(rb"\x1b\[M...", re.DOTALL)
 _POLL_S = 0.1
-_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b]2;\a\x1b[23;2t"
+_SAVE_TITLE, RESTORE_TITLE = "\x1b[22;2t", "\x1b]2;\a\x1b[23;2t"
 
 
 def _hang_up() -> None:
@@ -55,7 +55,7 @@ class Driver(LinuxDriver):
             self.write(_SAVE_TITLE)
 
     def stop_application_mode(self) -> None:
-        self.write(_RESTORE_TITLE)
+        self.write(RESTORE_TITLE)
         super().stop_application_mode()
 
     def run_input_thread(self) -> None:

@@ -8,12 +8,14 @@ from textual import events
 
 from tether_tui.screens.session import SessionScreen
 from tether_tui.widgets.composer import pasted
+from tether_tui.widgets.views import View
 
 HELP = (
     ("Enter", "Send; while the agent runs, steer it at its next step"),
     ("Tab", "Complete a command; while the agent runs, queue for the next turn"),
     ("Ctrl+J", "New line (also `\\` then Enter, and Shift+Enter where the terminal reports it)"),
     ("Esc", "Close what is on top, or stop the turn and take back pending messages"),
+    ("Esc Esc", "When idle, go back to before an earlier prompt"),
     ("↑", "Take back a pending message, or recall an earlier prompt"),
     ("PgUp PgDn", "Scroll; End follows the output again"),
     ("Shift+Tab", "Switch between workspace-write and read-only"),
@@ -23,6 +25,7 @@ HELP = (
 )
 _SAME_AS = {"ctrl+p": "up", "ctrl+n": "down", "shift+enter": "ctrl+j", "alt+enter": "ctrl+j"}
 _QUIT_AGAIN = "Press Ctrl+C again to quit."
+_ESC_AGAIN = "Press Esc again to rewind."
 
 
 class Keys:
@@ -33,19 +36,27 @@ class Keys:
 
     async def press(self, event: events.Key) -> None:
         screen, key = self._screen, _SAME_AS.get(event.key, event.key)
-        flash, screen.flash = screen.flash, ""
+        flash, screen.flash, asked = screen.flash, "", self._dialog.card is not None
         if key == "ctrl+c" and flash == _QUIT_AGAIN:
             screen.app.exit()
         elif self._dialog.card:
             await self._to_card(key, event)
-            await asyncio.sleep(0)  # a card that follows from the answer must be up before the next key
+        elif view := screen.views.top:
+            self._to_view(view, key, event)
+        elif key == "escape" and flash == _ESC_AGAIN:
+            self._run_bound("esc esc")
         elif not (self._in_menu(key) or self._anywhere(key) or self._in_composer(key)):
             await self._to_draft(key, event)
+        if asked or screen.holding:
+            await asyncio.sleep(0)  # a card or view that follows from this key must be up before the next
         screen.redraw_input()
 
     def paste(self, text: str) -> None:
         if (card := self._dialog.card) and card.entry:
             self._dialog.write(pasted(text))
+        elif view := self._screen.views.top:
+            if not card:
+                view.write(pasted(text))
         elif not (card and card.paste(pasted(text))):
             self._write(pasted(text))
         self._screen.redraw_input()
@@ -58,10 +69,20 @@ class Keys:
         elif key in ("escape", "ctrl+c"):
             if not card.dismiss():
                 self._stop()
-        elif not (await self._dialog.press(event) or self._anywhere(key)):
+        elif not (await self._dialog.press(event) or self._screen.views.top or self._anywhere(key)):
             if card.passing:
                 card.give(None)
             await self._to_draft(key, event)
+
+    def _to_view(self, view: View, key: str, event: events.Key) -> None:
+        if view.press(key):
+            return
+        if event.is_printable:
+            view.write(event.character or "")
+        elif key in ("escape", "ctrl+c"):
+            view.close()
+        elif key in ("ctrl+l", "ctrl+z"):
+            self._anywhere(key)
 
     async def _to_draft(self, key: str, event: events.Key) -> None:
         if event.is_printable or key == "ctrl+j":
@@ -110,12 +131,21 @@ class Keys:
                 screen.refresh(layout=True)
             case "ctrl+z":
                 screen.app.action_suspend_process()
-            case _ if len(key) > 1 and screen.chat and not screen.holding:
-                command = next((each for each in screen.chat.commands("") if each.key == key), None)
-                return command is not None and screen.chat.send(f"/{command.name}", queue=False)
             case _:
-                return False
+                return len(key) > 1 and self._run_bound(key)
         return True
+
+    def _bound(self, key: str) -> str | None:
+        """The command that has this key."""
+        screen = self._screen
+        commands = screen.chat.commands("") if screen.chat and not screen.holding else ()
+        return next((f"/{each.name}" for each in commands if each.key == key), None)
+
+    def _run_bound(self, key: str) -> bool:
+        command, chat = self._bound(key), self._screen.chat
+        if command and not self._dialog.card:  # a card that it opens was asked for
+            self._dialog.arm()
+        return bool(command and chat and chat.send(command, queue=False))
 
     def _in_composer(self, key: str) -> bool:
         screen, composer = self._screen, self._composer
@@ -130,6 +160,8 @@ class Keys:
                 screen.chat.cycle_preset()
             case "escape" if screen.overlaid:
                 screen.toggle_side()
+            case "escape" if not screen.busy and self._bound("esc esc"):
+                screen.flash = _ESC_AGAIN
             case "escape":
                 self._stop()
             case "ctrl+c":

@@ -9,14 +9,16 @@ from contextlib import suppress
 from tether.host import Host
 
 
-def open_app(host: Host, *, prompt: str | None, resume: str | None, continue_: bool) -> int:
+def open_app(
+    host: Host, *, prompt: str | None, resume: str | None, continue_: bool, pick: bool = False
+) -> int:
     """Returns the exit status."""
     gc.disable()  # imports make no garbage; the app turns it on again when it has loaded
     from tether_tui.app import TetherApp
     from tether_tui.paint import clean
     from tether_tui.visit import Visit
 
-    visit = Visit(host, prompt, resume, resuming=continue_ or resume is not None)
+    visit = Visit(host, prompt, resume, resuming=continue_ or resume is not None, picking=pick)
     app = TetherApp(visit)
     app.run()
     gc.freeze()  # or the interpreter walks the whole heap on its way out

@@ -6,4 +6,7 @@
     - {id: todos-pane, name: tether_tui.panes.todos}
     - {id: context-pane, name: tether_tui.panes.context}
     - {id: screen-commands, name: tether_tui.commands}
+    - {id: session-commands, name: tether_tui.sessions}
+    - {id: drafts, name: tether_tui.drafts}
+    - {id: terminal-guard, name: tether_tui.terminal}
     - {id: demo, name: tether_plugins.demo}

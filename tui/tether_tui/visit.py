@@ -12,6 +12,8 @@ class Visit:
     session: str | None = None
     """The session to resume. With none, it is the folder's newest."""
     resuming: bool = False
+    picking: bool = False
+    """Start with the list of sessions."""
     status: int = 0
     farewell: list[str] = field(default_factory=list)
     """Printed once the terminal is restored."""

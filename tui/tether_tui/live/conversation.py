@@ -17,6 +17,7 @@ from tether.session import (
     INBOX_SPLICED,
     SESSION_EVENT,
     SESSION_SAVED,
+    TITLE,
     TOOL_RESULT,
     TURN_END,
     TURN_START,
@@ -28,9 +29,11 @@ from tether.tools import APPROVAL_REQUEST, TOOLS_OUTPUT, TOOLS_STAGE, Answer, Ou
 from tether_plugins.permissions import PERMISSIONS
 from tether_tui.live.approval import ApprovalCard
 from tether_tui.paint import Line
+from tether_tui.panes.recent import LONG, Recent
 from tether_tui.panes.scene import Live, Progress, Scene
 from tether_tui.screens.chat import Pending, Status
 from tether_tui.screens.session import SessionScreen
+from tether_tui.service import SCREEN
 
 _ENDS_A_REPLY = (ASSISTANT_MESSAGE.name, ASSISTANT_ATTEMPT.name, TURN_END.name)
 _MARKS = {"info": "", "warning": "! ", "error": "✗ "}
@@ -39,7 +42,9 @@ _MARKS = {"info": "", "warning": "! ", "error": "✗ "}
 class Conversation:
     def __init__(self, root: Context, agent: Agent, screen: SessionScreen) -> None:
         self.agent = agent
-        self.scene = Scene(agent.session, agent.session.cwd, Live())
+        session = agent.session
+        log = Recent(session.header, session.records) if len(session.records) > LONG else session
+        self.scene = Scene(log, session.cwd, Live())
         self._root = root
         self._screen = screen
         self._live = self.scene.live
@@ -64,6 +69,7 @@ class Conversation:
             permissions.preset(agent.session) if permissions else "no permissions row",
             _watermark(agent.session),
             agent.session.saved.error is not None,
+            named.title if (named := agent.session.latest(TITLE)) else "",
         )
 
     def pending(self) -> list[Pending]:
@@ -122,17 +128,20 @@ class Conversation:
 
     async def _run_command(self, command: Command, text: str) -> None:
         self._said = None
+        say = self._root.use(SCREEN).say  # the command may put another session on the screen
         try:
             if answer := await command.run(text, self.agent):
-                self.say(answer)
+                say(answer)
         except (UsageError, SessionRefused) as error:
-            self.say(str(error), "error")
+            say(str(error), "error")
         except Exception as error:
-            self.say(f"/{command.name} failed: {describe(error)}", "error")
+            say(f"/{command.name} failed: {describe(error)}", "error")
         self._screen.release()
 
     def _on_record(self, event: Appended) -> None:
         if event.session is self.agent.session:
+            if isinstance(self.scene.log, Recent):
+                self.scene.log.follow(event.record)
             if event.record.type in _ENDS_A_REPLY:
                 self._live.reply = None
             elif end := TOOL_RESULT.match(event.record):

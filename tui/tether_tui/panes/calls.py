@@ -53,6 +53,8 @@ def call_rows(call: Call, live: Live, cwd: Path, width: int, *, unfolded: bool) 
     glyph, outcome = GLYPHS[call.state], _outcome(call, meta, live)
     if call.state == "done" and meta.get("exitCode"):
         glyph = GLYPHS["failed"]
+    elif call.end is None and live.stored:
+        glyph, outcome = GLYPHS["waiting"], ("no result yet", "muted")
     rows = [_headline(glyph, call.use.name, args, outcome, cwd, width)]
     result = call.end.message.text if call.end else ""
     if unfolded and isinstance(command := args.get("command"), str):
@@ -61,6 +63,8 @@ def call_rows(call: Call, live: Live, cwd: Path, width: int, *, unfolded: bool) 
         rows += _diff(diff, width, unfolded)
     elif unfolded:
         rows += text_rows(progress.output if progress else result, width, INDENT)
+    elif call.state == "unknown":
+        rows += _tail(str(meta.get("output") or ""), width)
     elif progress:
         rows += _tail(progress.output, width)
     elif "command" in args and (call.state == "done" or (call.end and call.end.failed_at == "run")):
@@ -116,6 +120,8 @@ def _outcome(call: Call, meta: Mapping[str, object], live: Live) -> Span:
         code = meta.get("exitCode")
         said = (meta.get("summary") or "") if code is None else f"exit {code}"
         return f"{said}  {took}", "error" if code else "muted"
+    if call.state == "unknown" and (settled := meta.get("settled")):
+        return f"interrupted: {settled}", "warning"
     if call.state == "denied" and call.end:
         by = f"denied by plugin {call.end.decided_by}" if call.end.decided_by else "denied"
         return "you rejected it" if call.approval == "rejected" else by, "error"

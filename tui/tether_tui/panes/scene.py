@@ -30,7 +30,9 @@ class Progress:
 
 
 class Live:
-    def __init__(self) -> None:
+    def __init__(self, *, stored: bool = False) -> None:
+        self.stored = stored
+        """No agent here runs the log, so a call with no result is not known to be running."""
         self.reply: Reply | None = None
         self.progress: dict[str, Progress] = {}
         """By call id."""
@@ -63,6 +65,12 @@ class Scene(NamedTuple):
     log: Log
     cwd: Path
     live: Live
+
+    def widened(self, whole: Log) -> Scene:
+        """From the end of a log to all of it. Notes stay beside their items."""
+        shift = len(whole.view(TRANSCRIPT)) - len(self.log.view(TRANSCRIPT))
+        self.live.notes = {at + shift: notes for at, notes in self.live.notes.items()}
+        return self._replace(log=whole)
 
     def note(self, line: Line) -> None:
         self.live.notes.setdefault(len(self.log.view(TRANSCRIPT)) + len(self.live.parts), []).append(line)

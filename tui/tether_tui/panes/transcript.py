@@ -43,6 +43,8 @@ class TranscriptPane(Pane):
         state: Hashable = None
         if isinstance(item, Part):
             state = id(item), len(item.pieces), index == len(self) - 1
+        elif isinstance(item, Entry) and item.kind == "recovered":
+            state = index == len(self) - 1
         elif isinstance(item, Call):
             progress = self.live.progress_of(item)
             state = self.live.version_of(item), progress and progress.writes
@@ -87,6 +89,8 @@ class TranscriptPane(Pane):
             return [forming_row(item, self.cwd, width)]
         if item.kind == "prompt":
             return _prompt_rows(item.text, width, unfolded)
+        if isinstance(item, Entry) and item.kind == "recovered":
+            return _recovered_rows(item, width, offer=index == len(self) - 1 and not self.live.stored)
         if item.kind in _MARKS:
             style = "muted" if item.kind == "info" else item.kind
             text = Line((item.text, "" if item.kind == "error" else "muted"))
@@ -118,6 +122,13 @@ class TranscriptPane(Pane):
 
 def _is_call(item: Item | Part | None) -> bool:
     return isinstance(item, Call) or (isinstance(item, Part) and item.kind == "tool-call")
+
+
+def _recovered_rows(entry: Entry, width: int, *, offer: bool) -> list[Row]:
+    """The bar is lit, and the ways on are offered, until the session has gone on."""
+    bar = "┃ ", "warning" if offer else "faint"
+    line = Line((entry.dated(), "" if offer else "muted")).add("\n/continue   /rewind" * offer, "accent")
+    return line.wrap(width, margin=bar, hang=bar)
 
 
 def _thought(label: str, start: str, width: int) -> Row:

@@ -16,6 +16,7 @@ class Status(NamedTuple):
     preset: str = ""
     saved: str = ""
     not_saved: bool = False
+    title: str = ""
 
 
 class Pending(NamedTuple):

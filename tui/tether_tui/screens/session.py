@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 
-from tether_tui.paint import Line, Row
+from tether_tui.paint import Line, Row, one_line
 from tether_tui.screens.chat import Chat, Pending, Status
 from tether_tui.screens.lines import SPIN_S, command_rows, pending_rows, status_row
 from tether_tui.widgets.composer import Composer
@@ -18,6 +18,7 @@ from tether_tui.widgets.dialog import Dialog
 from tether_tui.widgets.pane import Guarded, PaneView
 from tether_tui.widgets.rows import Rows, rule
 from tether_tui.widgets.scroller import FRAME
+from tether_tui.widgets.views import Views
 
 if TYPE_CHECKING:
     from tether.commands import Command
@@ -40,12 +41,16 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         self.menu_at: int | None = 0
         """The chosen row of the command list. None: the user has closed it."""
         self.composer = Composer()
-        self.dialog = Dialog(clock, self.changed)
+        self.typed: Callable[[], object] = lambda: None
+        """Called when `unsent` has changed."""
+        self.views = Views(lambda: self.changed(0))
+        self.dialog = Dialog(clock, self.changed, self.views)
         self.main = PaneView(Guarded())
         self.side: list[PaneView] = []
         self._column = Vertical(id="side")
         self._side_toggled = False
         self._status = Status()
+        self._unsent: list[str] = []
         self._next: asyncio.TimerHandle | None = None
         self._pending = Rows(lambda width: pending_rows(self._waiting(), width), id="pending")
         self._menu = Rows(lambda width: command_rows(self.menu(), self.menu_at or 0, width), id="menu")
@@ -55,7 +60,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         yield Horizontal(Vertical(self.main, self._pending, self._menu, id="talk"), self._column, id="body")
-        yield from (Rows(rule, id="rule"), self._folded, self.dialog, self._draft)
+        yield from (self.views, Rows(rule, id="rule"), self._folded, self.dialog, self._draft)
         mark = Rows(lambda width: [Line(("›", "accent")).clip(2)], id="mark")
         yield Horizontal(mark, self.composer, id="entry")
         yield from (Rows(rule), self._line)
@@ -118,7 +123,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             self._next.cancel()
             self._next = None
         status = self.chat.status() if self.chat else Status()
-        if status.state != self._status.state:
+        if (status.state, status.title) != (self._status.state, self._status.title):
             self._announce(status)
         self._status = status
         for view in (self.main, *self.side):
@@ -132,11 +137,15 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         """All that a key can change by itself."""
         asking = self.dialog.card is not None
         self.set_class(asking, "-asking")
+        self.set_class(self.views.top is not None, "-viewing")
         self.composer.fit()
-        for part in (self.dialog, self._pending, self._menu, self._draft, self._line):
+        for part in (self.views, self.dialog, self._pending, self._menu, self._draft, self._line):
             part.redraw()
-        if not asking and self.focused is not self.composer and self.app.app_focus:
+        if not (asking or self.views.top) and self.focused is not self.composer and self.app.app_focus:
             self.set_focus(self.composer)
+        if (unsent := self.unsent()) != self._unsent:
+            self._unsent = unsent
+            self.typed()
 
     def on_resize(self) -> None:
         self._arrange()
@@ -156,8 +165,13 @@ class SessionScreen(Screen[None], inherit_bindings=False):
     def _announce(self, status: Status) -> None:
         """Tell a user who is looking elsewhere."""
         if driver := self.app._driver:
-            driver.write(f"\x1b]2;tether: {'needs you' if status.state == 'asking' else status.state}\a")
-        waits = status.state == "asking" or (status.state == "idle" and self._status.state == "running")
+            state = "needs you" if status.state == "asking" else status.state
+            title = f" - {one_line(status.title)[:80]}" if status.title else ""
+            driver.write(f"\x1b]2;tether: {state}{title}\a")
+        before = self._status.state
+        waits = status.state != before and (
+            status.state == "asking" or (before, status.state) == ("running", "idle")
+        )
         if waits and not self.app.app_focus:
             self.app.bell()
 
@@ -188,6 +202,8 @@ class SessionScreen(Screen[None], inherit_bindings=False):
     def _hints(self) -> list[str]:
         if card := self.dialog.card:
             return card.hints()
+        if view := self.views.top:
+            return view.hints()
         if self.menu():
             return ["Enter run", "Tab complete", "Esc close"]
         if self.overlaid:
@@ -196,4 +212,4 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             return ["Esc stop", "Enter steer", "Tab queue"]
         if self.composer.text:
             return ["Enter send", "Ctrl+J newline"]
-        return ["F1 keys", "/ commands", "F6 panes"]
+        return ["F1 keys", "/ commands", "F2 sessions", "F6 panes"]

@@ -17,6 +17,7 @@ from tether_tui.widgets.cards import Card, Entry
 from tether_tui.widgets.composer import edit_with
 from tether_tui.widgets.rows import Rows
 from tether_tui.widgets.scroller import Scroller
+from tether_tui.widgets.views import View, Views
 
 T = TypeVar("T")
 
@@ -42,10 +43,11 @@ class _Body:
 
 
 class Dialog(Widget):
-    def __init__(self, clock: Callable[[], float], changed: Callable[[], None]) -> None:
+    def __init__(self, clock: Callable[[], float], changed: Callable[[], None], views: Views) -> None:
         super().__init__()
-        self._clock, self._changed = clock, changed
-        self._cards: list[Card[Any]] = []
+        self._clock, self._changed, self._views = clock, changed, views
+        self._cards: dict[Card[Any], View | None] = {}
+        """Each with the view that it is asked over."""
         self._shown: Card[Any] | None = None
         self._entry: Entry | None = None
         self._quiet_from = -math.inf
@@ -62,21 +64,21 @@ class Dialog(Widget):
 
     @property
     def card(self) -> Card[Any] | None:
-        return next((card for card in self._cards if not card.answer.done()), None)
+        return next(iter(self._waiting()), None)
 
     @property
     def armed(self) -> bool:
         return self._clock() - self._quiet_from >= GUARD_S
 
-    async def ask(self, card: Card[T]) -> T | None:
+    async def ask(self, card: Card[T], over: View | None = None) -> T | None:
         """None if the user backs out. Cancelling withdraws the card."""
-        self._cards.append(card)
+        self._cards[card] = over
         self.redraw()
         self._changed()
         try:
             return await card.answer
         finally:
-            self._cards.remove(card)
+            del self._cards[card]
             self._changed()
 
     def arm(self) -> None:
@@ -123,6 +125,10 @@ class Dialog(Widget):
             if not self.armed and not self._arming:
                 self._arming = self.set_timer(GUARD_S + self._quiet_from - self._clock(), self._pause_over)
 
+    def _waiting(self) -> list[Card[Any]]:
+        top = self._views.top
+        return [card for card, over in self._cards.items() if over is top and not card.answer.done()]
+
     def _pause_over(self) -> None:
         self._arming = None
         self.redraw()
@@ -155,7 +161,7 @@ class Dialog(Widget):
         if (card := self._shown) is None:
             return []
         notes = [f"{self._hidden_rows} more rows do not fit: PgUp PgDn scroll"] if self._hidden_rows else []
-        if (waiting := sum(not other.answer.done() for other in self._cards)) > 1:
+        if (waiting := len(self._waiting())) > 1:
             notes.append(f"question 1 of {waiting}")
         rows = [Line(("   ".join(notes), "warning")).clip(width, margin=card.bar)] if notes else []
         return rows + card.foot(width, self.armed)

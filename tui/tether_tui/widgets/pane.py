@@ -70,9 +70,9 @@ class PaneView(Widget):
     def compose(self) -> ComposeResult:
         yield from (self._heading, self.scroller)
 
-    def show(self, source: Guarded) -> None:
+    def show(self, source: Guarded, shift: int | None = None) -> None:
         self.source = source
-        self.scroller.show(source)
+        self.scroller.show(source, shift=shift)
 
     def redraw(self) -> None:
         if self.source.pane is not None:

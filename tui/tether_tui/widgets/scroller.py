@@ -72,9 +72,15 @@ class Scroller(Widget):
         """Whether the view moves on with the end of the source."""
         return self._viewport.following
 
-    def show(self, source: Blocks, *, top: bool = False) -> None:
-        """Show another source, from its end or, if it is a text to be read, from its `top`."""
-        self._viewport = Viewport(source, follows=not top)
+    def show(self, source: Blocks, *, top: bool = False, shift: int | None = None) -> None:
+        """Show another source, from its end or, if it is a text to be read, from its `top`.
+
+        With `shift`, it has the same blocks that many places later, and the reader stays where they are.
+        """
+        old, self._viewport = self._viewport, Viewport(source, follows=not top)
+        if shift is not None and not old.following:
+            self._viewport.resize(old.width, old.height)
+            self._viewport.go_to(Place(max(old.top.block + shift, 0), old.top.row))
         self._drop_selection()
         self._draw()
 

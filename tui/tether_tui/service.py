@@ -1,0 +1,49 @@
+"""The `screen` service: what the app offers to any plugin."""
+
+from __future__ import annotations
+
+from typing import Literal, Protocol, TypeVar
+
+from tether.agent import Agent
+from tether.kernel import Emit, Service
+from tether.session import Listed
+from tether_tui.widgets.cards import Card
+from tether_tui.widgets.views import View
+
+T = TypeVar("T")
+
+
+class Screen(Protocol):
+    @property
+    def agent(self) -> Agent | None:
+        """The one on the screen."""
+
+    async def ask(self, card: Card[T], over: View | None = None) -> T | None:
+        """The card shows while the session is on top or, with `over`, while that view is."""
+
+    async def show(self, view: View) -> None:
+        """Returns when the view has closed."""
+
+    def say(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
+        """Add to the transcript, and not to the log."""
+
+    async def new_session(self) -> None: ...
+
+    async def open(self, session: str | Listed) -> None:
+        """Resume a session in place of this one, which goes on untouched if the other is refused."""
+
+    def unsent(self) -> list[str]:
+        """What was typed and is in no log: messages that wait for a session, then the draft."""
+
+    def give_back(self, text: str) -> None:
+        """Put text in the composer, before what is there."""
+
+    def toggle_side(self) -> None: ...
+
+    def quit(self) -> None: ...
+
+
+SCREEN: Service[Screen] = Service("screen")
+SCREEN_SWITCHED: Emit[Agent] = Emit("screen/switched", contained=True)
+SCREEN_TYPED: Emit[None] = Emit("screen/typed", contained=True)
+"""`unsent` has changed. It is sent between a key and its echo, so a listener only takes note."""

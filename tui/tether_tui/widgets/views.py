@@ -1,0 +1,74 @@
+"""Full views that plugins open over the session. The agent runs on, and its questions wait until they close."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+
+from textual.widget import Widget
+
+
+class View(Widget):
+    """It has every key, and all of the screen but the status line. Esc closes it, unless `press` takes Esc."""
+
+    DEFAULT_CSS = "View { height: 1fr; }"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.closed = asyncio.Event()
+        self.changed: Callable[[], None] = lambda: None
+        """Call it to have the view and its hints drawn again, when no key has changed them."""
+
+    def press(self, key: str) -> bool:
+        """Returns whether the key meant something."""
+        return False
+
+    def write(self, text: str) -> None:
+        """Text that was pasted, or typed and not taken by `press`."""
+
+    def hints(self) -> list[str]:
+        return ["Esc back"]
+
+    def redraw(self) -> None:
+        """Called after each key, and whenever the session changes."""
+
+    def close(self) -> None:
+        self.closed.set()
+
+
+class Views(Widget):
+    """The open views. Only the latest shows."""
+
+    def __init__(self, changed: Callable[[], None]) -> None:
+        super().__init__()
+        self._changed = changed
+        self._views: list[View] = []
+
+    @property
+    def top(self) -> View | None:
+        return next((view for view in reversed(self._views) if not view.closed.is_set()), None)
+
+    async def show(self, view: View) -> None:
+        """Returns when the view has closed. Cancelling closes it."""
+        self._views.append(view)
+        view.changed = self._changed
+        try:
+            await self.mount(view)
+            self._changed()
+            await view.closed.wait()
+        finally:
+            self._views.remove(view)
+            if view.is_attached:
+                view.remove()
+            self._changed()
+
+    def close_all(self) -> None:
+        for view in self._views:
+            view.close()
+
+    def redraw(self) -> None:
+        top = self.top
+        for view in self._views:
+            view.display = view is top
+        if top:
+            top.redraw()
