@@ -19,6 +19,7 @@ from tether.session.progress import Progress
 from tether.session.record import Record
 from tether.session.repair import SESSION_REPAIR, Crash, Mending, repairs
 from tether.session.store import Contents, Listed, Reader, Store, Writer
+from tether.session.types import Recovered
 
 
 class Inspection(NamedTuple):
@@ -31,6 +32,15 @@ class Inspection(NamedTuple):
     """Why it cannot be resumed. `log` then holds what can still be viewed, unrepaired."""
     owner: str | None
     """Who is writing it. A live session is never repaired."""
+
+    @property
+    def recovered(self) -> Recovered | None:
+        """What a load would report, if it has anything to repair."""
+        added = len(self.log.records) - self.kept
+        if not (added or self.torn_bytes):
+            return None
+        stopped = self.log.records[self.kept - 1].time if self.kept else self.log.header.created_at
+        return Recovered(stopped_at=stopped, kept=self.kept, torn_bytes=self.torn_bytes, added=added)
 
 
 class Library:

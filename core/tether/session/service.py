@@ -30,7 +30,7 @@ from tether.session.session import (
     Watermark,
 )
 from tether.session.store import Contents, Listed, Reader, Store, Writer
-from tether.session.types import END_SEED, NOTICE, RECOVERED, EndSeed, Notice, Recovered
+from tether.session.types import END_SEED, NOTICE, RECOVERED, EndSeed, Notice
 
 SESSIONS: Service[Sessions] = Service("sessions")
 LIBRARY: Service[Library] = Service("library")
@@ -158,15 +158,12 @@ class Sessions:
 
 
 async def _mark_resumed(session: Session, found: Inspection) -> None:
-    added = len(found.log.records) - found.kept
     if any(not record.ignorable for record in session.records[session.latest_seq(END_SEED) + 1 :]):
         session.append(END_SEED, EndSeed())
     if str(session.cwd) != session.header.cwd:
         text = f"This session's folder {session.header.cwd or ''} is gone, so it goes on in {session.cwd}."
         session.append(NOTICE, Notice(text=text, level="warning"))
-    if added or found.torn_bytes:
-        stopped = session.records[found.kept - 1].time if found.kept else session.header.created_at
-        report = Recovered(stopped_at=stopped, kept=found.kept, torn_bytes=found.torn_bytes, added=added)
+    if report := found.recovered:
         session.append(RECOVERED, report)
         with contextlib.suppress(NotSaved):  # the watermark shows it, and nothing acts until it is mended
             await session.flush()
