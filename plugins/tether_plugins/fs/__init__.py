@@ -1,6 +1,7 @@
 """The `fs` row: `read`, `write` and `edit`."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Literal
@@ -9,15 +10,12 @@ from pydantic import Field
 
 from tether.data import Strict
 from tether.kernel import Context
-from tether.session import SESSION_CREATED, SESSION_FORKED, Forked
-from tether.tools import TOOLS, ToolCall, only_reads
+from tether.session import SESSION_CREATED, SESSION_FORKED, Forked, Session
+from tether.tools import TOOLS, Finding, LostCall, ToolCall, only_reads
 from tether_plugins.fs import text
-from tether_plugins.fs.change import plan_change
-from tether_plugins.fs.crash import probe_change, sweep
 from tether_plugins.fs.gate import Gate, Plan
 from tether_plugins.fs.page import MAX_LINES, read_page
 from tether_plugins.fs.place import Argument, Place
-from tether_plugins.fs.undo import Copies
 from tether_plugins.permissions import PERMISSIONS
 
 inject = (TOOLS, PERMISSIONS)
@@ -49,15 +47,41 @@ class Edit(Strict, frozen=True):
     justification: Justification = None
 
 
+async def _probe(args: Write | Edit, call: LostCall) -> Finding | None:
+    from tether_plugins.fs.crash import probe_change
+
+    return await probe_change(args.file_path, call)
+
+
+def _sweep_if_repaired(session: Session) -> None:
+    if 0 < session.first_new_seq < len(session.records):
+        from tether_plugins.fs.crash import sweep
+
+        sweep(session)
+
+
+async def _bring_copies(fork: Forked) -> None:
+    from tether_plugins.fs.undo import Copies
+
+    with suppress(OSError):  # the fork stands, and a rewind in it names the copies that it lacks
+        await asyncio.to_thread(Copies(fork.parent).share_with, Copies(fork.child))
+
+
 def apply(ctx: Context, config: object) -> None:
     permissions = ctx.use(PERMISSIONS)
     gate = Gate(ctx)
-    ctx.on(SESSION_CREATED, sweep)
+    ctx.on(SESSION_CREATED, _sweep_if_repaired)
+    ctx.on(SESSION_FORKED, _bring_copies)
 
-    @ctx.on(SESSION_FORKED)
-    async def bring_copies(fork: Forked) -> None:
-        with suppress(OSError):  # the fork stands, and a rewind in it names the copies that it lacks
-            await asyncio.to_thread(Copies(fork.parent).share_with, Copies(fork.child))
+    async def change(
+        args: Write | Edit, call: ToolCall, rewrite: Callable[[bytes], bytes], *, may_create: bool
+    ) -> Plan:
+        from tether_plugins.fs.change import plan_change
+
+        place = Place.find(call.session, args.file_path)
+        return await plan_change(
+            permissions, call.id, place, rewrite, args.justification, may_create=may_create
+        )
 
     @gate.tool(parallel=True, probe=only_reads)
     async def read(args: Read, call: ToolCall) -> Plan:
@@ -66,16 +90,14 @@ def apply(ctx: Context, config: object) -> None:
         run = partial(read_page, place, args.offset or 1, min(args.limit or MAX_LINES, MAX_LINES))
         return Plan(run, place.ask_to_read(permissions, "Read"))
 
-    @gate.tool(probe=probe_change)
+    @gate.tool(probe=_probe)
     async def write(args: Write, call: ToolCall) -> Plan:
         """Create a file and its folders, or replace all of a file that you have read. For a part, use edit."""
-        place = Place.find(call.session, args.file_path)
         rewrite = partial(text.overwrite, content=args.content)
-        return await plan_change(permissions, call.id, place, rewrite, args.justification, may_create=True)
+        return await change(args, call, rewrite, may_create=True)
 
-    @gate.tool(probe=probe_change)
+    @gate.tool(probe=_probe)
     async def edit(args: Edit, call: ToolCall) -> Plan:
         """Replace text in a file that you have read. old_string must occur once, unless replace_all is set."""
-        place = Place.find(call.session, args.file_path)
         rewrite = partial(text.replace, old=args.old_string, new=args.new_string, everywhere=args.replace_all)
-        return await plan_change(permissions, call.id, place, rewrite, args.justification, may_create=False)
+        return await change(args, call, rewrite, may_create=False)

@@ -3,7 +3,6 @@
 import asyncio
 import os
 from contextlib import suppress
-from typing import Protocol
 
 from tether.data import well_formed
 from tether.session import NOTICE, TOOL_RESULT, InvalidRecord, Notice, Session
@@ -14,17 +13,12 @@ from tether_plugins.fs.seen import SEEN, sighting
 from tether_plugins.fs.undo import FILE_CHANGE, Copies, FileChange
 
 
-class _Names(Protocol):
-    @property
-    def file_path(self) -> str: ...
-
-
-async def probe_change(args: _Names, call: LostCall) -> Finding | None:
+async def probe_change(path: str, call: LostCall) -> Finding | None:
     with suppress(OSError, ToolError, InvalidRecord):
         for record in call.log.records[call.seq :]:
             if (change := FILE_CHANGE.match(record)) and change.call_id == call.id:
                 return await _judge(change, File.at(call.cwd, change.real))
-        return await _judge_unrecorded(args.file_path, call)
+        return await _judge_unrecorded(path, call)
     return None
 
 

@@ -15,8 +15,7 @@ from tether.session import (
 )
 from tether.tools import TOOLS_OUTPUT
 from tether_plugins.recovery.output import LiveOutput
-from tether_plugins.recovery.replies import Replies, cut_off_reply
-from tether_plugins.recovery.verdicts import verdict_on
+from tether_plugins.recovery.replies import Replies
 
 
 def apply(ctx: Context, config: object) -> None:
@@ -31,6 +30,9 @@ def apply(ctx: Context, config: object) -> None:
 
     @ctx.on(SESSION_REPAIR)
     async def mend(crash: Crash, proceed: Next[Mending]) -> Mending:
+        from tether_plugins.recovery.streamed import cut_off_reply
+        from tether_plugins.recovery.verdicts import verdict_on
+
         inner, calls = await proceed(), crash.progress.started
         verdicts = await asyncio.gather(*(verdict_on(ctx, crash, call_id) for call_id in calls))
         return Mending(

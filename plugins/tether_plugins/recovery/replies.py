@@ -3,23 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from contextlib import suppress
 from typing import Literal
 
 from tether.agent import Frame
-from tether.data import Data, FrozenJson, well_formed
+from tether.data import well_formed
 from tether.kernel import Context
-from tether.llm import BlockStart, Delta, Reply
+from tether.llm import Delta, Reply
 from tether.session import (
-    ASSISTANT_ATTEMPT,
-    ASSISTANT_MESSAGE,
-    REQUEST_HEADER,
-    STEP_START,
-    AssistantMessage,
-    Closer,
-    Crash,
-    InvalidRecord,
-    RecordType,
     Session,
 )
 from tether_plugins.checkpoint import flush_in_passing
@@ -28,17 +18,7 @@ INTERVAL = 0.35
 """With the write, text is on disk within half a second."""
 
 
-class Piece(Data, frozen=True):
-    block: int
-    kind: Literal["text", "reasoning"]
-    text: str
-
-
-class Streamed(Data, frozen=True):
-    pieces: tuple[Piece, ...]
-
-
-STREAMED = RecordType("plugin:tether/streamed", Streamed, ignorable=True)
+Block = tuple[int, Literal["text", "reasoning"]]
 
 
 class Unsaved:
@@ -46,20 +26,20 @@ class Unsaved:
 
     def __init__(self) -> None:
         self.timer: asyncio.TimerHandle | None = None
-        self._texts: dict[tuple[int, Literal["text", "reasoning"]], list[str]] = {}
+        self._texts: dict[Block, list[str]] = {}
 
-    def add(self, block: int, kind: Literal["text", "reasoning"], text: str) -> None:
-        self._texts.setdefault((block, kind), []).append(text)
+    def add(self, block: Block, text: str) -> None:
+        self._texts.setdefault(block, []).append(text)
 
-    def take(self) -> tuple[Piece, ...]:
-        pieces = []
-        for (block, kind), texts in self._texts.items():
+    def take(self) -> dict[Block, str]:
+        taken = {}
+        for block, texts in self._texts.items():
             text = "".join(texts)
             whole = len(text) - ("\ud800" <= text[-1:] <= "\udbff")  # half a pair waits for the other
             texts[:] = [text[whole:]]
             if whole:
-                pieces.append(Piece(block=block, kind=kind, text=well_formed(text[:whole])))
-        return tuple(pieces)
+                taken[block] = well_formed(text[:whole])
+        return taken
 
     def disarm(self) -> None:
         if self.timer:
@@ -81,7 +61,7 @@ class Replies:
         elif frame.phase != "chunk":
             self._open.pop(reply).disarm()
         elif isinstance(chunk, Delta) and (kind := reply.parts[chunk.block].kind) != "tool-call":
-            unsaved.add(chunk.block, kind, chunk.text)
+            unsaved.add((chunk.block, kind), chunk.text)
             if unsaved.timer is None:
                 loop = asyncio.get_running_loop()
                 unsaved.timer = loop.call_later(INTERVAL, self._save, frame.agent.session, unsaved)
@@ -91,31 +71,9 @@ class Replies:
             unsaved.disarm()
 
     def _save(self, session: Session, unsaved: Unsaved) -> None:
+        from tether_plugins.recovery.streamed import log_text
+
         unsaved.disarm()
-        if pieces := unsaved.take():
-            session.append(STREAMED, Streamed(pieces=pieces))
+        if texts := unsaved.take():
+            log_text(session, texts)
             self._ctx.spawn(flush_in_passing(session))
-
-
-def cut_off_reply(crash: Crash) -> tuple[Closer, ...]:
-    """The text of the open attempt, as the message that Esc would have left."""
-    log, at = crash.log, crash.progress
-    if not (at.in_step and (request := log.latest(REQUEST_HEADER))):
-        return ()
-    reply = Reply(request.header.config)
-    began = max(
-        log.latest_seq(STEP_START), log.latest_seq(ASSISTANT_ATTEMPT), log.latest_seq(ASSISTANT_MESSAGE)
-    )
-    with suppress(InvalidRecord):  # a load does not check ignorable records, and must not fail on one
-        for streamed in filter(None, map(STREAMED.match, log.records[began:])):
-            for piece in streamed.pieces:
-                if piece.block not in reply.parts:
-                    reply.add(BlockStart(piece.block, piece.kind), 0)
-                reply.add(Delta(piece.block, piece.text), 0)
-    message = reply.message(interrupted=True).model_copy(
-        update={"id": f"interrupted-reply-{len(log.records)}"}
-    )
-    data = AssistantMessage(
-        turn=at.turn, step=at.step, message=message, stream=FrozenJson([]), interrupted=True
-    )
-    return (Closer(ASSISTANT_MESSAGE, data),) if message.content else ()
