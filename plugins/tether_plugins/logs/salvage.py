@@ -1,0 +1,169 @@
+"""Make a refused session resumable. Planning only reads, and names every loss before anything is written."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tether.llm import Message, new_id
+from tether.session import (
+    END_SEED,
+    NOTICE,
+    TURN_START,
+    EndSeed,
+    Header,
+    InvalidRecord,
+    Library,
+    Listed,
+    Notice,
+    Record,
+    SessionRefused,
+    Store,
+)
+from tether.session.audit import AUDIT
+from tether.session.surface import message_of
+from tether_plugins.logs.rebuild import Keep, Rebuild, merge, runs_of, span
+from tether_plugins.logs.words import brief, count
+
+_PROMPTS_NAMED = 20
+
+
+class Salvage(NamedTuple):
+    entry: Listed
+    header: Header
+    records: Sequence[Record]
+    """They pass the rules. A turn may be left open, for a load to close as after a crash."""
+    needed: bool
+    """False if the session can be resumed as it is."""
+    report: list[str]
+    """What is lost, then what is mended."""
+
+
+class _Said(NamedTuple):
+    turn: int
+    message: Message
+
+
+def plan_salvage(entry: Listed) -> Salvage:
+    """Raises `SessionRefused` if the session is in use, too new, or has no readable header."""
+    if owner := entry.store.owner(entry):
+        raise SessionRefused(f"{entry.id} is in use by {owner}, and a live session is never repaired")
+    contents = entry.store.read(entry)
+    header = contents.header
+    if not (contents.damage or AUDIT.over(contents.records).breach):
+        return Salvage(entry, header, contents.records, False, ["It is not damaged: it resumes as it is."])
+    runs, unreadable = runs_of(entry.store.scraps(entry)[1])
+    said = _messages(record for run in runs for record in run)
+    keep, merged, best = _best_rebuild(runs, said)
+    losses = [*_losses(said, best)]
+    if unreadable and not (best.stop or best.missing):
+        losses.append(
+            f"Dropped {count(unreadable, 'part')} that cannot be read. No seq is missing before the end."
+        )
+    records = _finished(header, best.records, losses)
+    if breach := AUDIT.over(records).breach:
+        raise SessionRefused(f"it cannot be salvaged: {breach}")
+    mends = _mends(best, keep, sum(map(len, runs)) - len(merged), len(runs) > 1)
+    turns = count(sum(record.type == TURN_START.name for record in records), "turn")
+    report = [*(losses or ["No prompt, reply or tool result is lost."]), *mends, f"Kept: {turns}."]
+    return Salvage(entry, header, records, True, report)
+
+
+def apply_salvage(library: Library, salvage: Salvage) -> str:
+    """The id to resume. Raises `SessionRefused`."""
+    return store_salvage(library, salvage)[0]
+
+
+def store_salvage(library: Library, salvage: Salvage) -> tuple[str, Path]:
+    """The id to resume, and where the original is. A log that is not ours stays as it is, and is copied."""
+    entry, header = salvage.entry, salvage.header
+    if isinstance(entry.store, Store):
+        try:
+            return entry.id, entry.store.rewrite(entry, [record.line for record in salvage.records])
+        except OSError as error:
+            raise SessionRefused(f"{entry.id} cannot be rewritten: {error.strerror or error}") from None
+    if any(other.id == header.id and isinstance(other.store, Store) for other in library.list()):
+        header = header.model_copy(update={"id": f"session-{new_id()}"})
+    library.save(header, salvage.records)
+    return header.id, entry.path
+
+
+def _best_rebuild(
+    runs: Sequence[Sequence[Record]], said: Sequence[_Said]
+) -> tuple[Keep | None, list[Record], Rebuild]:
+    """Where repeats differ, the reading that gives up the fewest messages, and of those the plainest."""
+    merged, differed = merge(runs, Keep.LATER)
+    if not differed:
+        return None, merged, Rebuild(merged)
+    ids = {one.message.id for one in said}
+    readings = ((keep, merge(runs, keep)[0]) for keep in Keep)
+
+    def cost(rebuild: Rebuild) -> tuple[int, bool, int]:
+        kept = {one.message.id for one in _messages(rebuild.records)}
+        return len(ids - kept), rebuild.stop is not None, len(rebuild.missing)
+
+    return min(((keep, source, Rebuild(source)) for keep, source in readings), key=lambda way: cost(way[2]))
+
+
+def _messages(records: Iterable[Record]) -> list[_Said]:
+    """What the user wrote or saw. The results that a crash repair made up do not count."""
+    found, turn = [], 0
+    for record in records:
+        try:
+            if start := TURN_START.match(record):
+                turn = start.turn
+            elif (message := message_of(record)) and not message.id.startswith("interrupted-tool-result-"):
+                found += [_Said(turn, message)] * (message.is_human or message.role in ("assistant", "tool"))
+        except InvalidRecord:
+            continue
+    return found
+
+
+def _losses(said: Sequence[_Said], rebuild: Rebuild) -> Iterator[str]:
+    kept = {(one.message.id, one.message.text) for one in _messages(rebuild.records)}
+    lost = [one for key, one in {(o.message.id, o.message.text): o for o in said}.items() if key not in kept]
+    if rebuild.stop:
+        yield f"Lost: all after the first {count(len(rebuild.records), 'record')}, as {rebuild.stop}."
+    for gap in rebuild.missing:
+        yield f"Lost: {span(gap)}, which cannot be read. The records after it still fit."
+    if not lost:
+        return
+    roles = Counter(one.message.role for one in lost)
+    amounts = count(roles["user"], "prompt"), count(roles["assistant"], "reply", "replies")
+    first, last = min(one.turn for one in lost), max(one.turn for one in lost)
+    turns = f"turn {first}" if first == last else f"turns {first} to {last}"
+    yield f"Lost from {turns}: {', '.join(amounts)} and {count(roles['tool'], 'tool result')}."
+    prompts = [one for one in lost if one.message.is_human]
+    yield from (f'  turn {turn}: "{brief(message.text)}"' for turn, message in prompts[:_PROMPTS_NAMED])
+    if more := len(prompts[_PROMPTS_NAMED:]):
+        yield f"  and {more:,} more"
+    if roles["tool"]:
+        yield "What those tools changed on disk stays, and the model will not know of it."
+
+
+def _mends(rebuild: Rebuild, keep: Keep | None, dropped: int, disordered: bool) -> Iterator[str]:
+    if keep is Keep.BOTH:
+        yield "Mended: two runs of records had the same seqs. Both are kept, one after the other."
+    elif keep:
+        yield f"Mended: {count(dropped, 'seq')} written twice, with differences. The {keep.name.lower()} run is kept."
+    elif dropped:
+        yield f"Mended: dropped {count(dropped, 'repeated record')}."
+    elif disordered:
+        yield "Mended: put the records back in order."
+    for name, number in rebuild.orphans.items():
+        yield f"Mended: no plugin declares {brief(name)}. Kept {count(number, 'record')} of it as ignorable."
+    for turn in rebuild.closed_turns:
+        yield f"Mended: closed turn {turn}, which was left open."
+
+
+def _finished(header: Header, kept: Sequence[Record], losses: Sequence[str]) -> list[Record]:
+    """A fork needs its marker, and a loss stays visible in the transcript."""
+    records, time = [*kept], kept[-1].time if kept else header.created_at
+    if header.is_seeded and not any((end := END_SEED.match(record)) and end.inherited for record in records):
+        records.append(END_SEED.make(EndSeed(inherited=True), len(records), time))
+    if losses:
+        notice = Notice(text="\n".join(["This session was salvaged.", *losses]), level="warning")
+        records.append(NOTICE.make(notice, len(records), time))
+    return records
