@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from tether.agent.events import AGENT_STATUS, Posted
 from tether.agent.inbox import Inbox
-from tether.kernel import TREE, Context, Emit, NotReady, Service
+from tether.kernel import Context, Emit, Hold, NotReady, Service, admitted
 from tether.llm import Message, ModelConfig
 from tether.session import NOTICE, EndReason, Notice, Queue, Session
 
@@ -106,14 +106,14 @@ class Agent:
     async def _enter_loop(self) -> EndReason:
         await asyncio.sleep(0)  # as in `_drive`: a listener can cancel only a turn that is known
         try:
-            if tree := self.ctx.get(TREE):
-                await tree.admit()
+            await admitted(self.ctx)
             if (run_turn := self.ctx.get(LOOP)) is None:
                 raise NotReady("no agent loop is running")
         except NotReady as error:
             self.session.append(NOTICE, Notice(text=f"Nothing was sent: {error}", level="error"))
             return EndReason(kind="error")
-        return await run_turn(self)
+        with Hold(self.ctx.fiber):
+            return await run_turn(self)
 
     def _set_status(self, status: Literal["idle", "running"]) -> None:
         self.status = status

@@ -14,7 +14,7 @@ from tether.agent.agent import LOOP, Agent
 from tether.agent.preamble import derive_request, log_context, log_header, log_input
 from tether.agent.prompt import PROMPT, Assembly
 from tether.host import HOST
-from tether.kernel import TREE, Context, NotReady
+from tether.kernel import Context, Hold, NotReady, admitted, settled
 from tether.llm import LLM, Failure, Message, ModelConfig, ModelError, Reply, Request
 from tether.session import (
     ASSISTANT_ATTEMPT,
@@ -78,6 +78,7 @@ class Turn:
     async def _steps(self) -> str:
         inbox = self.agent.inbox
         while True:
+            await settled(self.ctx)
             claimed = inbox.claim(new_turn=self.step == 0)
             assembly = await self.ctx.use(PROMPT).assemble(self.session)
             entry = await self._pre_step(claimed)
@@ -89,6 +90,7 @@ class Turn:
                 return "completed"
             if await self._step(assembly, entry) or inbox.ready("next-step"):
                 continue
+            await settled(self.ctx)
             await self.ctx.serial(e.TURN_STOPPING, e.Stopping(self.agent, self.number), self.scope)
             if not inbox.ready("next-step"):
                 return "max-tokens" if self.hit_limit else "completed"
@@ -97,6 +99,7 @@ class Turn:
         async def enter() -> e.Enter | e.Reject:
             return e.Enter(claimed)
 
+        await settled(self.ctx)
         event = e.PreStep(self.agent, self.number, self.step + 1, claimed)
         return await self.ctx.waterfall(e.PRE_STEP, event, enter, self.scope)
 
@@ -119,16 +122,18 @@ class Turn:
         return bool(results) and not any(result.concludes_turn for result in results)
 
     async def _attempt(self, assembly: Assembly, entry: e.Enter) -> Message | Failure:
+        await settled(self.ctx)
         event = e.Step(self.agent, self.number, self.step)
         config = await self.ctx.waterfall(e.AGENT_REQUEST, event, self._chosen_model, self.scope)
         log_input(self.session, assembly, entry.messages)
         log_header(self.session, config, assembly, starts_series=entry.starts_series)
-        if tree := self.ctx.get(TREE):
-            await tree.admit()
-        log_context(self.session, config, await self._window(config))
-        request = derive_request(self.session)
-        assert request is not None
-        return await self._stream(request)
+        await settled(self.ctx)
+        with self.ctx.use(LLM).hold(config.provider):
+            log_context(self.session, config, await self._window(config))
+            await admitted(self.ctx)
+            request = derive_request(self.session)
+            assert request is not None
+            return await self._stream(request)
 
     async def _stream(self, request: Request) -> Message | Failure:
         chunks = await self.ctx.use(LLM).stream(request)
@@ -174,6 +179,7 @@ class Turn:
 
         request = derive_request(self.session)
         assert request is not None
+        await settled(self.ctx)
         event = e.RequestFailed(self.agent, self.number, self.step, request.config.provider, failure)
         if await self.ctx.waterfall(e.REQUEST_ERROR, event, give_up, self.scope) != "retry":
             raise ModelError(failure)
@@ -198,18 +204,8 @@ class Turn:
 
 
 def apply(ctx: Context, config: object) -> None:
-    running: set[asyncio.Task[object]] = set()
-
     async def run_turn(agent: Agent) -> EndReason:
-        task = asyncio.current_task()
-        assert task is not None
-        running.add(task)
-        task.add_done_callback(running.discard)
-        return await Turn(ctx, agent).run()
+        with Hold(ctx.fiber):  # the loop, and the seams that it injects, are swapped only between turns
+            return await Turn(ctx, agent).run()
 
-    async def let_turns_end() -> None:
-        if running:
-            await asyncio.wait(running)
-
-    ctx.effect(lambda: let_turns_end)
     ctx.provide(LOOP, run_turn)

@@ -15,10 +15,10 @@ from tether.kernel.errors import (
     NotProvider,
 )
 from tether.kernel.events import UNAIMED, Aim, Bail, Emit, Next, Parallel, Scope, Serial, Waterfall
-from tether.kernel.fiber import FAULT, PLUGIN, SERVICE, STATUS, Fault, Fiber, State, Status
+from tether.kernel.fiber import FAULT, PLUGIN, SERVICE, STATUS, Fault, Fiber, Hold, State, Status
 from tether.kernel.registry import Registry
 from tether.kernel.services import PerCaller, Service
-from tether.kernel.tree import TREE, NotReady, Tree
+from tether.kernel.tree import TREE, Failed, Move, NotReady, Swapped, Tree, admitted, settled
 
 __all__ = [
     "FAULT",
@@ -37,11 +37,14 @@ __all__ = [
     "DuplicateEntry",
     "DuplicateService",
     "Emit",
+    "Failed",
     "Fault",
     "Fiber",
+    "Hold",
     "InactiveEffect",
     "InvalidConfig",
     "KernelError",
+    "Move",
     "Next",
     "NoAccess",
     "NoService",
@@ -55,6 +58,9 @@ __all__ = [
     "Service",
     "State",
     "Status",
+    "Swapped",
     "Tree",
     "Waterfall",
+    "admitted",
+    "settled",
 ]

@@ -12,7 +12,7 @@ from tether.kernel.bus import Bus, Listener, require_event
 from tether.kernel.effects import Disposer, detach
 from tether.kernel.errors import FAILURES, as_failure
 from tether.kernel.events import UNAIMED, Aim, Bail, Emit, Event, Next, Parallel, Scope, Serial, Waterfall
-from tether.kernel.fiber import FAULT, Fault, Fiber
+from tether.kernel.fiber import FAULT, Fault, Fiber, Hold
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -124,10 +124,12 @@ class Dispatcher:
         return None
 
     async def serial(self, event: Serial[T, R], payload: T, scope: Aim = UNAIMED) -> R | None:
-        for listener in self._bus.listeners(event, Serial, scope):
-            answer: R | None = await _call(listener, payload)
-            if answer is not None and answer is not False:
-                return answer
+        listeners = self._bus.listeners(event, Serial, scope)
+        with Hold(*(listener.fiber for listener in listeners)):
+            for listener in listeners:
+                answer: R | None = await _call(listener, payload)
+                if answer is not None and answer is not False:
+                    return answer
         return None
 
     async def parallel(self, event: Parallel[T], payload: T, scope: Aim = UNAIMED) -> None:
@@ -145,7 +147,8 @@ class Dispatcher:
         answered: Callable[[Fiber, R], None] | None = None,
     ) -> R:
         """Run the listeners around `last`. `answered` is told what each one returned, innermost first."""
-        remaining = iter(self._bus.listeners(event, Waterfall, scope))
+        listeners = self._bus.listeners(event, Waterfall, scope)
+        remaining = iter(listeners)
 
         async def proceed() -> R:
             if (listener := next(remaining, None)) is None:
@@ -155,7 +158,8 @@ class Dispatcher:
                 answered(listener.fiber, result)
             return result
 
-        return await proceed()
+        with Hold(*(listener.fiber for listener in listeners)):
+            return await proceed()
 
     def report(self, error: BaseException) -> None:
         """Make known an error of this Fiber that has no caller to go to."""

@@ -7,7 +7,7 @@ and eager tasks behave alike, and ends by comparing what is loaded with what is 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Generator
+from collections.abc import Awaitable, Callable, Generator
 from enum import Enum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -69,6 +69,9 @@ class Fiber:
         self.provided: dict[Slot, Provision] = {}
         self.held: dict[Slot, Provision] = {}
         """The injected services as they were at load. They stay usable until the unload ends."""
+        self.holds = 0
+        """How much running work depends on this very instance. A swap waits for it; `dispose` does not."""
+        self.on_free: Callable[[], None] | None = None
         self._config = config
         self._needs = [ctx.slot(name) for name in plugin.inject]
         self._wanted: dict[Slot, Provision] | None = None
@@ -245,6 +248,31 @@ class Fiber:
         if self.parent and self._in_parent:
             del self.parent._children[self]
             self.parent.effects.forget(self._in_parent)
+
+
+class Hold:
+    """Keeps a swap from unloading these Fibers, or what they depend on, until it is released."""
+
+    __slots__ = ("_fibers",)
+
+    def __init__(self, *fibers: Fiber) -> None:
+        self._fibers = fibers
+        for fiber in fibers:
+            fiber.holds += 1
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def release(self) -> None:
+        fibers, self._fibers = self._fibers, ()
+        for fiber in fibers:
+            fiber.holds -= 1
+            if not fiber.holds and (notify := fiber.on_free):
+                fiber.on_free = None
+                notify()
 
 
 class _Settled:

@@ -11,6 +11,7 @@ from tether.kernel.context import Context
 from tether.kernel.effects import Disposer
 from tether.kernel.errors import DuplicateEntry
 from tether.kernel.events import Scope
+from tether.kernel.fiber import Fiber, Hold
 
 T = TypeVar("T")
 
@@ -22,14 +23,14 @@ class Registry(Generic[T]):
         """`what` names an entry in errors, such as "tool"."""
         self._what = what
         self._on_change = on_change
-        self._layers: dict[Scope, dict[str, tuple[T, str]]] = {}
+        self._layers: dict[Scope, dict[str, tuple[T, Fiber]]] = {}
         self._views: WeakKeyDictionary[Scope, Mapping[str, T]] = WeakKeyDictionary()
 
     def add(self, ctx: Context, name: str, value: T) -> Disposer:
         scope = ctx.scope or _GLOBAL
         if taken := self._layers.get(scope, {}).get(name):
             raise DuplicateEntry(
-                f"{ctx.fiber.name} cannot add the {self._what} {name!r}: {taken[1]} already has"
+                f"{ctx.fiber.name} cannot add the {self._what} {name!r}: {taken[1].name} already has"
             )
 
         def remove() -> None:
@@ -39,7 +40,7 @@ class Registry(Generic[T]):
             self._changed(scope)
 
         dispose = ctx.effect(lambda: remove)
-        self._layers.setdefault(scope, {})[name] = (value, ctx.fiber.name)
+        self._layers.setdefault(scope, {})[name] = (value, ctx.fiber)
         self._changed(scope)
         return dispose
 
@@ -54,6 +55,11 @@ class Registry(Generic[T]):
             }
             view = self._views[scope] = MappingProxyType({name: entries[name] for name in sorted(entries)})
         return view
+
+    def hold(self, name: str, scope: Scope | None = None) -> Hold:
+        """Keep the plugin behind a visible entry from being swapped while the entry is in use."""
+        layers = (self._layers.get(layer, {}) for layer in reversed((_GLOBAL, *(scope or _GLOBAL).lineage)))
+        return Hold(*[layer[name][1] for layer in layers if name in layer][:1])
 
     def _changed(self, scope: Scope) -> None:
         for viewer in list(self._views):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 
-from tether.kernel import Context, Disposer, PerCaller, Registry, Service, Waterfall
+from tether.kernel import Context, Disposer, Hold, PerCaller, Registry, Service, Waterfall
 from tether.llm.chunks import BlockStart, Chunk, Delta, Finish, ModelError
 from tether.llm.messages import Failure
 from tether.llm.request import Provider, Request
@@ -31,6 +31,9 @@ class Llm:
             return provider
         known = ", ".join(self.providers) or "none"
         raise ModelError(Failure(code="NO_ADAPTER", message=f"No provider is named {name}. Known: {known}."))
+
+    def hold(self, name: str) -> Hold:
+        return self._providers.hold(name)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         """A listener's error is raised here. A provider's error is the stream's `Finish`."""

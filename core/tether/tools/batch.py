@@ -5,8 +5,9 @@ from __future__ import annotations
 import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 
-from tether.kernel import Context
+from tether.kernel import Context, settled
 from tether.llm import ToolUse
 from tether.session import Session
 from tether.tools.call import ToolResult
@@ -30,10 +31,13 @@ async def run_calls(ctx: Context, session: Session, uses: Sequence[ToolUse]) -> 
                 results.append(await open_runs[0].commit())
                 open_runs.popleft()
 
+    holds = ExitStack()
     try:
         while waiting:
             await commit_until(lambda: sum(run.executing for run in open_runs) < POOL)
+            await settled(ctx)
             run = Run(ctx, session, waiting[0])
+            holds.callback(run.hold.release)
             parallel = run.is_parallel()
             if not parallel:
                 await commit_until(lambda: not open_runs)
@@ -52,6 +56,8 @@ async def run_calls(ctx: Context, session: Session, uses: Sequence[ToolUse]) -> 
     except Exception:
         await _stop(open_runs)
         raise
+    finally:
+        holds.close()
     return results
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from tether.data import FrozenJson, dumps, explain, loads
-from tether.kernel import TREE, Context, NotReady
+from tether.kernel import Context, NotReady, admitted, settled
 from tether.llm import ToolUse
 from tether.session import (
     PROGRESS,
@@ -47,7 +47,10 @@ NOT_RUN = ToolResult(
 
 
 class Run:
-    """`admit`, `start` and `commit` are called in model order; only what `start` begins may overlap."""
+    """`admit`, `start` and `commit` are called in model order; only what `start` begins may overlap.
+
+    A call keeps the tool that it began with. Each stage waits out a swap, so none finds a guard missing.
+    """
 
     def __init__(self, ctx: Context, session: Session, use: ToolUse) -> None:
         self._ctx = ctx
@@ -62,6 +65,7 @@ class Run:
         self._output = ""
         self._call_seq: int | None = None
         self.task: asyncio.Task[None] | None = None
+        self.hold = ctx.use(TOOLS).hold(use.name, session.scope)
         args, parsed = self._resolve()
         progress = session.view(PROGRESS)
         self.call = ToolCall(
@@ -133,14 +137,15 @@ class Run:
         return _freeze(args if parsed else {}), parsed
 
     async def _decide(self) -> None:
-        if tree := self._ctx.get(TREE):
-            await tree.admit()
+        await admitted(self._ctx)
         self._reach("pre")
         decision = await self._pre_execute()
         if isinstance(decision, Ask):
             self._reach("ask")
+            await admitted(self._ctx)
             decision = await self._approve(decision)
         if isinstance(decision, Allow):
+            await admitted(self._ctx)
             decision = self._guarded()
         if isinstance(decision, Cancel):
             self._fail("A plugin cancelled this call before it ran.", "ABORTED_BEFORE_DISPATCH")
@@ -181,6 +186,7 @@ class Run:
         await asyncio.sleep(0)  # under eager tasks, a cancel that is already due must still come first
         self._reach("run")
         try:
+            await admitted(self._ctx)
             result = await self._ctx.waterfall(EXECUTE, self.call, self._body, scope=self._session.scope)
             self._result = _checked(result, "A tools/execute listener")
             self._failed_at = "run" if self._result.error else None
@@ -205,6 +211,7 @@ class Run:
         async def accept() -> ToolResult:
             return result
 
+        await settled(self._ctx)
         seen = await self._ctx.waterfall(
             POST_EXECUTE, Outcome(self.call, result), accept, scope=self._session.scope
         )
@@ -248,6 +255,7 @@ class Run:
             self._call_seq = self._session.append(TOOL_CALL, start).seq
 
     def _log_result(self, result: ToolResult) -> ToolResult:
+        self.hold.release()
         self._ctx.emit(TOOLS_RESULT, Outcome(self.call, result), scope=self._session.scope)
         try:
             self._append(result)

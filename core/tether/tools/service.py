@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, overload
 
-from tether.kernel import Context, Disposer, PerCaller, Registry, Scope, Service
+from tether.kernel import Context, Disposer, Hold, PerCaller, Registry, Scope, Service
 from tether.tools.call import Deny, ToolCall
 from tether.tools.events import TOOLS_CHANGE
 from tether.tools.probe import Probe
@@ -52,6 +52,9 @@ class Tools:
 
     def visible(self, scope: Scope | None = None) -> Mapping[str, Tool]:
         return self._tools.visible(scope)
+
+    def hold(self, name: str, scope: Scope | None = None) -> Hold:
+        return self._tools.hold(name, scope)
 
     def guards(self, scope: Scope | None = None) -> Mapping[str, Guard]:
         return self._guards.visible(scope)

@@ -10,7 +10,7 @@ from types import ModuleType
 from tether.kernel.context import Context
 from tether.kernel.entries.expression import evaluate
 from tether.kernel.entries.modules import import_path
-from tether.kernel.entries.rows import Row
+from tether.kernel.entries.rows import Row, walk
 from tether.kernel.errors import FAILURES, InvalidConfig, as_failure
 from tether.kernel.fiber import Fiber
 from tether.kernel.plugin import Computed, Plugin
@@ -18,17 +18,46 @@ from tether.kernel.services import Service
 
 
 class Loader:
-    def __init__(self, names: Mapping[str, object]) -> None:
+    def __init__(self, root: Context, names: Mapping[str, object]) -> None:
         """`names` are what an expression can read, services aside."""
-        self.fibers: dict[str, Fiber] = {}
-        """By row id. A row has none while it is disabled, or until its group loads."""
+        self.rows: tuple[Row, ...] = ()
+        self.modules: dict[str | Path, ModuleType] = {}
+        """The version of each row's module that is in use."""
+        self._root = root
+        self._fibers: dict[str, Fiber] = {}
         self._names = {**names, "services": {}}
-        self._modules: dict[Path, ModuleType] = {}
 
-    def mount(self, ctx: Context, rows: Iterable[Row]) -> None:
-        for row in rows:
-            if self._enabled(row):
-                self.fibers[row.id] = self._mount(ctx, row)
+    @property
+    def fibers(self) -> dict[str, Fiber]:
+        """By row id. A row has none while it is disabled, or until its group loads."""
+        self._fibers = {id: fiber for id, fiber in self._fibers.items() if not fiber.disposed}
+        return self._fibers
+
+    def mount(self, rows: tuple[Row, ...]) -> None:
+        """Make these the rows, and start each that has no Fiber."""
+        self.rows = rows
+        self._mount_all(self._root, rows)
+
+    def module(self, name: str | Path) -> ModuleType:
+        if name not in self.modules:
+            self.modules[name] = importlib.import_module(name) if isinstance(name, str) else import_path(name)
+        return self.modules[name]
+
+    def enabled(self, rows: Iterable[Row]) -> Iterator[Row]:
+        for row in filter(self._enabled, rows):
+            yield row
+            yield from self.enabled(row.children)
+
+    def _mount_all(self, ctx: Context, rows: Iterable[Row]) -> None:
+        for row in filter(self._enabled, rows):
+            fiber = self._fibers.get(row.id)
+            if fiber is None or fiber.disposed:
+                self._fibers[row.id] = self._mount(ctx, row)
+            elif row.children and fiber.active:
+                self._mount_all(fiber.ctx, row.children)
+
+    def _mount_members(self, ctx: Context, group: str) -> None:
+        self._mount_all(ctx, next(row for row in walk(self.rows) if row.id == group).children)
 
     def required(self, rows: Iterable[Row], inherited: bool = False) -> Iterator[Row]:
         """The enabled rows that must be ACTIVE, each group before its members."""
@@ -58,13 +87,9 @@ class Loader:
 
     def _plugin(self, row: Row) -> Plugin:
         if row.name is None:
-            plugin = Plugin(row.id, lambda ctx: self.mount(ctx, row.children))
-        elif isinstance(row.name, str):
-            plugin = Plugin.read(importlib.import_module(row.name), row.name)
+            plugin = Plugin(row.id, lambda ctx: self._mount_members(ctx, row.id))
         else:
-            if row.name not in self._modules:
-                self._modules[row.name] = import_path(row.name)
-            plugin = Plugin.read(self._modules[row.name], str(row.name))
+            plugin = Plugin.read(self.module(row.name), str(row.name))
         inject = dict(plugin.inject)
         for name, settings in row.inject.items():
             inject[name] = {**inject.get(name, {}), **evaluate(settings, self._names)}

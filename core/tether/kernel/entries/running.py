@@ -1,18 +1,20 @@
-"""The tree while it runs: it starts the rows, says whether it is safe to act, and stops them in order."""
+"""The tree while it runs: it starts, swaps and stops the rows, and says whether it is safe to act."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tether.kernel.context import Context
+from tether.kernel.effects import detach
 from tether.kernel.entries.compose import Composition
 from tether.kernel.entries.loader import Loader
 from tether.kernel.entries.rows import Row, walk
+from tether.kernel.entries.swap import Modules, Swap
 from tether.kernel.errors import Aborted, InvalidConfig, describe
 from tether.kernel.fiber import FAULT, STATUS, Fault, Fiber, State, Status
-from tether.kernel.tree import NotReady
+from tether.kernel.tree import Move, NotReady, Swapped
 
 TIME_LIMIT = 10.0
 """Seconds that a plugin has to load, and to unload at exit."""
@@ -23,10 +25,14 @@ class RunningTree:
         self, root: Context, composition: Composition, names: Mapping[str, object], sources: Sequence[Path]
     ) -> None:
         self._root = root
-        self._rows, self._warnings = composition.rows, list(composition.warnings)
+        self._composition = composition
+        self._warnings = list(composition.warnings)
         self._sources = sources
-        self._loader = Loader(names)
-        self._required = list(self._loader.required(self._rows))
+        self._loader = Loader(root, names)
+        self._one_swap = asyncio.Lock()
+        self._swapping = False
+        self._moves: list[Move] = []
+        self._awaited: set[Fiber] = set()
         self._moving: set[Fiber] = set()
         self._active: dict[Fiber, None] = {}
         self._still = asyncio.Event()
@@ -41,8 +47,8 @@ class RunningTree:
                 self._warnings.append(fault.describe())
 
         stop_keeping = self._root.on(FAULT, keep)
-        self._loader.mount(self._root, self._rows)
-        await self._settle()
+        self._loader.mount(self._composition.rows)
+        await self._come_to_rest()
         stop_keeping()
 
     async def stop(self) -> None:
@@ -59,13 +65,73 @@ class RunningTree:
     async def admit(self) -> None:
         if self._verified:
             return
-        await self._settle()
+        await self.settle()
         if self._stopping:
             raise NotReady("tether is shutting down")
-        for row in self._required:
+        for row in self._loader.required(self.rows):
             if trouble := self._trouble(row):
                 raise NotReady(f"refused, because a required plugin is not running: {trouble}")
         self._verified = True
+
+    async def settle(self) -> None:
+        while (self._moving or self._swapping) and not self._stopping:
+            self._still.clear()
+            await self._still.wait()
+
+    async def swap(
+        self,
+        composition: Composition | None = None,
+        sources: Sequence[Path] | None = None,
+        modules: Modules | None = None,
+        undo: Callable[[], None] = lambda: None,
+    ) -> Swapped:
+        # The caller may be a plugin that the swap unloads, so the swap is the kernel's own task.
+        return await asyncio.shield(detach(self._swap(composition, sources, modules or {}, undo)))
+
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        return self._loader.rows
+
+    @property
+    def fibers(self) -> Mapping[str, Fiber]:
+        return self._loader.fibers
+
+    @property
+    def modules(self) -> Modules:
+        return self._loader.modules
+
+    @property
+    def awaited(self) -> Collection[Fiber]:
+        return self._awaited
+
+    async def _swap(
+        self,
+        composition: Composition | None,
+        sources: Sequence[Path] | None,
+        modules: Modules,
+        undo: Callable[[], None],
+    ) -> Swapped:
+        async with self._one_swap:
+            await self._come_to_rest()
+            composition = composition or self._composition
+            # Named by a patch that does not hold is still named: it must stay protected, and be watched.
+            self._sources = list(dict.fromkeys([*self._sources, *(sources or ())]))
+            swap = Swap(self._loader, composition.rows, modules)
+            if refusal := swap.import_first():
+                undo()
+                return refusal
+            try:
+                await self._when_free(swap)
+                if self._stopping:
+                    return Swapped("refused")
+                self._moves = []
+                swapped = await swap.run(self._come_to_rest, undo)
+            finally:
+                self._swapping = False
+                self._still.set()
+            if swapped.outcome == "applied":
+                self._composition, self._warnings = composition, list(composition.warnings)
+            return swapped._replace(moves=tuple(self._moves))
 
     def problems(self) -> list[str]:
         return [*self._warnings, *self._row_problems()]
@@ -78,6 +144,8 @@ class RunningTree:
         if fiber.ctx.scope:  # Agents come and go all the time, and are no part of the tree.
             return
         self._verified = False
+        if self._swapping:
+            self._moves.append(Move(fiber.name, status.old, fiber.state))
         self._active.pop(fiber, None)
         self._moving.discard(fiber)
         if fiber.active:
@@ -87,13 +155,33 @@ class RunningTree:
         if not self._moving:
             self._still.set()
 
-    async def _settle(self) -> None:
+    async def _come_to_rest(self) -> None:
         while self._moving and not self._stopping:
             self._still.clear()
             await self._still.wait()
 
+    async def _when_free(self, swap: Swap) -> None:
+        """Work goes on while the swap waits. The gate shuts the moment that the last hold ends."""
+        free = asyncio.Event()
+
+        def check() -> None:
+            self._awaited = {fiber for fiber in swap.affected() if fiber.holds}
+            for fiber in self._awaited:
+                fiber.on_free = check
+            if not self._awaited and not free.is_set():
+                self._swapping, self._verified = True, False
+                free.set()
+
+        check()
+        try:
+            await free.wait()
+        finally:
+            for fiber in self._awaited:
+                fiber.on_free = None
+            self._awaited = set()
+
     def _row_problems(self) -> Iterator[str]:
-        for row in walk(self._rows):
+        for row in walk(self.rows):
             if (fiber := self._loader.fibers.get(row.id)) is None:
                 continue
             if fiber.state in (State.FAILED, State.PENDING) and (trouble := self._trouble(row)):
