@@ -12,10 +12,11 @@ from pydantic import ValidationError
 
 from tether.data import explain, loads
 from tether.session.digest import Digest
-from tether.session.frames import MAGIC, BadFrame, Frame, unpack, unpack_past_damage
+from tether.session.frames import MAGIC, BadFrame, unpack, unpack_past_damage
 from tether.session.header import FORMAT, Header, SessionRefused
 from tether.session.layout import newest_log, project_folder, unescape
 from tether.session.lock import owner_of
+from tether.session.plain import plain_frames
 from tether.session.record import InvalidRecord, Record
 from tether.session.skim import Note, first_line, last_lines, skim
 from tether.session.store import Contents, Glance, Listed
@@ -73,7 +74,7 @@ class LogFiles:
     def scraps(self, session: Listed) -> tuple[Header, Sequence[bytes | None]]:
         data = self._snapshot(session)
         lines: list[bytes | None] = []
-        for text in unpack_past_damage(data) if data.startswith(MAGIC) else [_plain(data)[0].text]:
+        for text in unpack_past_damage(data) if data.startswith(MAGIC) else [plain_frames(data)[0].text]:
             lines += [None] if text is None else filter(None, text.split(b"\n"))
         if lines and lines[0] and is_current(lines[0]):
             return read_header(lines[0]), lines[1:]
@@ -171,7 +172,7 @@ def read_log(data: bytes) -> LogFile:
     lines: list[bytes] = []
     whole_bytes, rescued, damage = len(data), [], None
     try:
-        for frame in unpack(data) if data.startswith(MAGIC) else _plain(data):
+        for frame in unpack(data) if data.startswith(MAGIC) else plain_frames(data):
             *found, rest = frame.text.split(b"\n")
             if rest:
                 raise BadFrame(frame.offset, "ends in the middle of a line")
@@ -184,6 +185,11 @@ def read_log(data: bytes) -> LogFile:
     if not lines:
         raise SessionRefused(damage or ("the log has no header" if data else "the log is empty"))
     header = read_header(lines[0])
+    if not is_current(lines[0]):
+        from tether.session.formats import upgrade_records
+
+        lines[1:], fault = upgrade_records(loads(lines[0]), lines[1:])
+        damage = fault or damage
     records, fault = read_records(lines[1:])
     return LogFile(Contents(header, records, len(data) - whole_bytes, fault or damage), whole_bytes, rescued)
 
@@ -196,11 +202,12 @@ def read_header(line: bytes) -> Header:
         version = None
     if not isinstance(version, int):
         raise SessionRefused("this is not a session log: its first line is no header")
-    if version != FORMAT:
-        remedy = (
-            "needs a newer tether" if version > FORMAT else f"is not supported: tether reads format {FORMAT}"
-        )
-        raise SessionRefused(f"unsupported version: log format {version} {remedy}")
+    if version > FORMAT:
+        raise SessionRefused(f"unsupported version: log format {version} needs a newer tether")
+    if 0 <= version < FORMAT:
+        from tether.session.formats import upgrade_header
+
+        fields = upgrade_header(fields)
     try:
         return Header.model_validate(fields)
     except ValidationError as error:
@@ -219,8 +226,3 @@ def read_records(lines: Sequence[bytes], start: int = 0) -> tuple[list[Record], 
             return records, f"the log is damaged at seq {seq}: {error}"
         records.append(record)
     return records, None
-
-
-def _plain(data: bytes) -> list[Frame]:
-    end = data.rfind(b"\n") + 1
-    return [Frame(0, data[:end]), *([Frame(end, b"", torn=True)] if end < len(data) else [])]

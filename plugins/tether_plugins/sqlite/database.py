@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 APPLICATION_ID = int.from_bytes(b"teth")
 SCHEMA_VERSION = 1
+FAULTS = (sqlite3.Error, UnicodeDecodeError)  # the second when its message quotes a damaged schema
 _BUSY_S = 30
 _SCHEMA = f"""
     PRAGMA application_id = {APPLICATION_ID};
@@ -48,13 +49,16 @@ def read(path: Path, query: Callable[[sqlite3.Connection], T]) -> T:
         # A plain read-only connection would leave -wal and -shm files behind, and fail in a read-only home.
         with _opening:
             if before := _at_rest(path):
-                with contextlib.suppress(sqlite3.DatabaseError):
+                try:
                     result = _query(_connect(path, "immutable=1"), query)
                     if _at_rest(path) == before:
                         return result
-            connection = _connect(path, "mode=ro")
+                except (*FAULTS, SessionRefused):
+                    if _at_rest(path) == before:
+                        raise
+            connection = _connect(path, "mode=ro")  # a writer is there, or came meanwhile
         return _query(connection, query)
-    except (OSError, sqlite3.Error) as error:
+    except (OSError, *FAULTS) as error:
         raise SessionRefused(f"{path} cannot be read: {getattr(error, 'strerror', error)}") from None
 
 
@@ -145,5 +149,5 @@ def _create(path: Path) -> None:
 def _as_os_error() -> Iterator[None]:
     try:
         yield
-    except sqlite3.Error as error:
+    except FAULTS as error:
         raise OSError(str(error)) from None

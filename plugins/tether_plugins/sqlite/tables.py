@@ -7,7 +7,7 @@ import time
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from sqlite3 import Connection, DatabaseError
+from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from tether.data import dumps, loads, well_formed
@@ -63,7 +63,7 @@ class Tables:
         def query(db: Connection) -> tuple[Row, list[bytes | None]]:
             row, expected = _find(db, session_id), start
             lines: list[bytes | None] = []
-            with contextlib.suppress(DatabaseError):  # a broken page ends the rows early, which is a gap
+            with contextlib.suppress(*database.FAULTS):  # a broken page ends the rows early: a gap
                 for seq, checksum, line in db.execute(_LINES, (row.key, start)):
                     if not checked or (
                         line and type(seq) is int and checksum == _checksum(row.key, seq, line)
