@@ -45,7 +45,7 @@ class Log:
     def advance(self, projection: Projection[Any], count: int) -> Folded:
         """Fold a projection until it has seen this many records."""
         # It is taken out meanwhile, so that a fold that raises leaves no half-changed state behind.
-        state, seen = self.folded.pop(projection, None) or (projection.start(), 0)
+        state, seen = self.folded.pop(projection) if projection in self.folded else (projection.start(), 0)
         fold, unseen = projection.fold, self._records[seen:count]
         for record in unseen:
             state = fold(state, record)
