@@ -70,7 +70,7 @@ def _call(call: Call) -> str:
 
 
 def _diff(diff: str) -> str:
-    lines = diff[max(diff.find("\n@@") + 1, 0) if diff.startswith("---") else 0 :].splitlines()
+    lines = diff.splitlines()
     rows = (f'<span class="{_DIFF_LINES.get(line[:1], "same")}">{_text(line)}\n</span>' for line in lines)
     return f'<pre class="diff">{"".join(rows)}</pre>' if lines else ""
 

@@ -8,9 +8,20 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
+from typing import NamedTuple
 
 from tether.data import dumps
-from tether.session import PROGRESS, TOOL_CALL, TURN_START, InvalidRecord, Mending, Record, Rules, ToolStart
+from tether.session import (
+    PROGRESS,
+    TOOL_CALL,
+    TURN_END,
+    TURN_START,
+    InvalidRecord,
+    Mending,
+    Record,
+    Rules,
+    ToolStart,
+)
 from tether.session.repair import repairs
 from tether.session.rules import UnknownRecord
 from tether_plugins.logs.references import renumbered
@@ -24,20 +35,28 @@ class Keep(Enum):
     BOTH = auto()
 
 
-def runs_of(lines: Iterable[bytes | None]) -> tuple[list[list[Record]], int]:
-    """The records, split wherever their seqs fail to rise, and how many lines or stretches held none."""
+class Scraps(NamedTuple):
+    runs: list[list[Record]]
+    """The records, split wherever their seqs fail to rise."""
+    unreadable: int
+    """How many lines or stretches between them hold none."""
+    bad_end: bool
+
+
+def sort_out(lines: Iterable[bytes | None]) -> Scraps:
     runs: list[list[Record]] = []
-    unreadable = 0
+    between = trailing = 0
     for line in lines:
         try:
             record = Record(line or b"")
         except InvalidRecord:
-            unreadable += 1
+            trailing += 1
             continue
+        between, trailing = between + trailing, 0
         if not runs or record.seq <= runs[-1][-1].seq:
             runs.append([])
         runs[-1].append(record)
-    return runs, unreadable
+    return Scraps(runs, between, trailing > 0)
 
 
 def merge(runs: Sequence[Sequence[Record]], keep: Keep) -> tuple[list[Record], bool]:
@@ -58,8 +77,31 @@ def merge(runs: Sequence[Sequence[Record]], keep: Keep) -> tuple[list[Record], b
     return [*merged, *(branch[seq] for seq in sorted(branch))], differed
 
 
+def rebuild(source: Sequence[Record], stop: str | None = None) -> Rebuild:
+    """`stop` is why the source itself ends early. A gap is crossed only if all fits up to the end of a turn."""
+    result, expected = Rebuild(), 0
+    untried: tuple[int, range] | None = None
+    for index, record in enumerate(source):
+        if gap := range(expected, record.seq):
+            result.missing.append(gap)
+            untried = untried or (index, gap)
+        try:
+            result.take(record)
+        except InvalidRecord as error:
+            if untried:
+                return rebuild(
+                    source[: untried[0]], f"what follows needs {span(untried[1])}, which cannot be read"
+                )
+            stop = f"seq {record.seq} does not fit: {error}"
+            break
+        expected, untried = record.seq + 1, None if record.type == TURN_END.name else untried
+    if stop:
+        result.give_up(stop)
+    return result
+
+
 class Rebuild:
-    def __init__(self, source: Sequence[Record]) -> None:
+    def __init__(self) -> None:
         self.records: list[Record] = []
         self.stop: str | None = None
         """Why the rest was given up."""
@@ -70,30 +112,21 @@ class Rebuild:
         self._rules = Rules()
         self._seqs: dict[int, int] = {}
         self._turn_shift = 0
-        expected = 0
-        for record in source:
-            gap = range(expected, record.seq)
-            try:
-                self._take(record)
-            except InvalidRecord as error:
-                self.stop = f"seq {record.seq} does not fit: {error}"
-                if gap:
-                    self.stop = f"{span(gap)} cannot be read, and what follows depends on it"
-                self._doubt_waiting_calls()
-                break
-            self.missing += [gap] if gap else []
-            expected = record.seq + 1
 
-    def _take(self, record: Record) -> None:
+    def give_up(self, reason: str) -> None:
+        self.stop = reason
+        self.records += self._waiting_calls()
+
+    def take(self, record: Record) -> None:
+        """Raises `InvalidRecord`, after which nothing more can be taken."""
         if start := TURN_START.match(record):
             self._begin_turn(start.turn)
         try:
             self._add(self._moved(record))
         except UnknownRecord:
             fields = self._moved(record).json()
-            self._add(
-                Record(dumps({key: fields[key] for key in ("type", "seq", "time", "data")} | _IGNORABLE))
-            )
+            bare = {key: fields[key] for key in ("type", "seq", "time", "data")}
+            self._add(Record(dumps(bare | {"ignorable": True})))
             self.orphans[record.type] += 1
         self._seqs[record.seq] = len(self.records) - 1
 
@@ -104,20 +137,24 @@ class Rebuild:
             raise InvalidRecord(f"turn {number} follows turn {at.turn}")
         if at.in_turn:
             self.closed_turns.append(at.turn)
-            self._doubt_waiting_calls()
+            for call in self._waiting_calls():
+                self._add(call)
             for closer in repairs(at, self.records, Mending()):
                 self._add(closer)
         self._turn_shift = at.turn + 1 - number
 
-    def _doubt_waiting_calls(self) -> None:
+    def _waiting_calls(self) -> list[Record]:
         """The record that a call began may be among those lost, so none may be closed as never started."""
         at = PROGRESS.over(self.records)  # the rules may hold half of a record that they refused
-        for use in at.unanswered.values():
-            if use.id not in at.started:
-                call = ToolStart(
-                    turn=at.turn, step=at.step, call_id=use.id, name=use.name, arguments=use.arguments
-                )
-                self._add(TOOL_CALL.make(call, len(self.records), self.records[-1].time))
+        calls = (
+            ToolStart(turn=at.turn, step=at.step, call_id=use.id, name=use.name, arguments=use.arguments)
+            for use in at.unanswered.values()
+            if use.id not in at.started
+        )
+        return [
+            TOOL_CALL.make(call, seq, self.records[-1].time)
+            for seq, call in enumerate(calls, len(self.records))
+        ]
 
     def _moved(self, record: Record) -> Record:
         """A record that keeps its place keeps its bytes."""
@@ -135,9 +172,6 @@ class Rebuild:
     def _add(self, record: Record) -> None:
         self._rules.add(record)
         self.records.append(record)
-
-
-_IGNORABLE = {"ignorable": True}
 
 
 def span(seqs: range) -> str:

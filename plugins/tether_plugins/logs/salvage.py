@@ -11,6 +11,7 @@ from tether.llm import Message, new_id
 from tether.session import (
     END_SEED,
     NOTICE,
+    PROGRESS,
     TURN_START,
     EndSeed,
     Header,
@@ -24,10 +25,11 @@ from tether.session import (
 )
 from tether.session.audit import AUDIT
 from tether.session.surface import message_of
-from tether_plugins.logs.rebuild import Keep, Rebuild, merge, runs_of, span
+from tether_plugins.logs.rebuild import Keep, Rebuild, Scraps, merge, rebuild, sort_out, span
 from tether_plugins.logs.words import brief, count
 
 _PROMPTS_NAMED = 20
+_NOUNS = {"user": ("prompt",), "assistant": ("reply", "replies"), "tool": ("tool result",)}
 
 
 class Salvage(NamedTuple):
@@ -54,18 +56,14 @@ def plan_salvage(entry: Listed) -> Salvage:
     header = contents.header
     if not (contents.damage or AUDIT.over(contents.records).breach):
         return Salvage(entry, header, contents.records, False, ["It is not damaged: it resumes as it is."])
-    runs, unreadable = runs_of(entry.store.scraps(entry)[1])
-    said = _messages(record for run in runs for record in run)
-    keep, merged, best = _best_rebuild(runs, said)
+    scraps = sort_out(entry.store.scraps(entry)[1])
+    said = _messages(record for run in scraps.runs for record in run)
+    keep, dropped, best = _best_rebuild(scraps, said)
     losses = [*_losses(said, best)]
-    if unreadable and not (best.stop or best.missing):
-        losses.append(
-            f"Dropped {count(unreadable, 'part')} that cannot be read. No seq is missing before the end."
-        )
     records = _finished(header, best.records, losses)
     if breach := AUDIT.over(records).breach:
         raise SessionRefused(f"it cannot be salvaged: {breach}")
-    mends = _mends(best, keep, sum(map(len, runs)) - len(merged), len(runs) > 1)
+    mends = _mends(scraps, best, keep, dropped)
     turns = count(sum(record.type == TURN_START.name for record in records), "turn")
     report = [*(losses or ["No prompt, reply or tool result is lost."]), *mends, f"Kept: {turns}."]
     return Salvage(entry, header, records, True, report)
@@ -90,21 +88,18 @@ def store_salvage(library: Library, salvage: Salvage) -> tuple[str, Path]:
     return header.id, entry.path
 
 
-def _best_rebuild(
-    runs: Sequence[Sequence[Record]], said: Sequence[_Said]
-) -> tuple[Keep | None, list[Record], Rebuild]:
-    """Where repeats differ, the reading that gives up the fewest messages, and of those the plainest."""
-    merged, differed = merge(runs, Keep.LATER)
-    if not differed:
-        return None, merged, Rebuild(merged)
-    ids = {one.message.id for one in said}
-    readings = ((keep, merge(runs, keep)[0]) for keep in Keep)
-
-    def cost(rebuild: Rebuild) -> tuple[int, bool, int]:
-        kept = {one.message.id for one in _messages(rebuild.records)}
-        return len(ids - kept), rebuild.stop is not None, len(rebuild.missing)
-
-    return min(((keep, source, Rebuild(source)) for keep, source in readings), key=lambda way: cost(way[2]))
+def _best_rebuild(scraps: Scraps, said: Sequence[_Said]) -> tuple[Keep | None, int, Rebuild]:
+    """Which repeats were kept, how many were dropped, and the result. The way that loses the least wins."""
+    ids, total, ways = {one.message.id for one in said}, sum(map(len, scraps.runs)), []
+    for keep in Keep:
+        merged, differed = merge(scraps.runs, keep)
+        result = rebuild(merged, "the end of the log cannot be read" if scraps.bad_end else None)
+        if not differed:
+            return None, total - len(merged), result
+        lost = ids - {one.message.id for one in _messages(result.records)}
+        cost = len(lost), result.stop is not None, len(result.missing)
+        ways.append((cost, (keep, total - len(merged), result)))
+    return min(ways, key=lambda way: way[0])[1]
 
 
 def _messages(records: Iterable[Record]) -> list[_Said]:
@@ -121,40 +116,50 @@ def _messages(records: Iterable[Record]) -> list[_Said]:
     return found
 
 
-def _losses(said: Sequence[_Said], rebuild: Rebuild) -> Iterator[str]:
-    kept = {(one.message.id, one.message.text) for one in _messages(rebuild.records)}
+def _losses(said: Sequence[_Said], result: Rebuild) -> Iterator[str]:
+    kept = {(one.message.id, one.message.text) for one in _messages(result.records)}
     lost = [one for key, one in {(o.message.id, o.message.text): o for o in said}.items() if key not in kept]
-    if rebuild.stop:
-        yield f"Lost: all after the first {count(len(rebuild.records), 'record')}, as {rebuild.stop}."
-    for gap in rebuild.missing:
+    if result.stop:
+        yield f"Lost: all after {_place(result.records)}, as {result.stop}."
+    for gap in result.missing:
         yield f"Lost: {span(gap)}, which cannot be read. The records after it still fit."
-    if not lost:
-        return
+    if lost:
+        yield from _named(lost)
+    if lost or result.stop or result.missing:
+        yield "If tools changed files in the lost part, the changes stay, and the model will not know of them."
+
+
+def _named(lost: Sequence[_Said]) -> Iterator[str]:
     roles = Counter(one.message.role for one in lost)
-    amounts = count(roles["user"], "prompt"), count(roles["assistant"], "reply", "replies")
+    amounts = (count(roles[role], *nouns) for role, nouns in _NOUNS.items() if roles[role])
     first, last = min(one.turn for one in lost), max(one.turn for one in lost)
     turns = f"turn {first}" if first == last else f"turns {first} to {last}"
-    yield f"Lost from {turns}: {', '.join(amounts)} and {count(roles['tool'], 'tool result')}."
+    yield f"Lost from {turns}: {', '.join(amounts)}."
     prompts = [one for one in lost if one.message.is_human]
     yield from (f'  turn {turn}: "{brief(message.text)}"' for turn, message in prompts[:_PROMPTS_NAMED])
     if more := len(prompts[_PROMPTS_NAMED:]):
         yield f"  and {more:,} more"
-    if roles["tool"]:
-        yield "What those tools changed on disk stays, and the model will not know of it."
 
 
-def _mends(rebuild: Rebuild, keep: Keep | None, dropped: int, disordered: bool) -> Iterator[str]:
+def _place(records: Sequence[Record]) -> str:
+    at = PROGRESS.over(records)
+    return f"{'a part of ' * at.in_turn}turn {at.turn}" if at.turn else "the start"
+
+
+def _mends(scraps: Scraps, result: Rebuild, keep: Keep | None, dropped: int) -> Iterator[str]:
     if keep is Keep.BOTH:
         yield "Mended: two runs of records had the same seqs. Both are kept, one after the other."
     elif keep:
         yield f"Mended: {count(dropped, 'seq')} written twice, with differences. The {keep.name.lower()} run is kept."
     elif dropped:
         yield f"Mended: dropped {count(dropped, 'repeated record')}."
-    elif disordered:
+    elif len(scraps.runs) > 1:
         yield "Mended: put the records back in order."
-    for name, number in rebuild.orphans.items():
+    if scraps.unreadable and not (result.stop or result.missing):
+        yield "Mended: dropped bytes between two records, where no seq is missing."
+    for name, number in result.orphans.items():
         yield f"Mended: no plugin declares {brief(name)}. Kept {count(number, 'record')} of it as ignorable."
-    for turn in rebuild.closed_turns:
+    for turn in result.closed_turns:
         yield f"Mended: closed turn {turn}, which was left open."
 
 

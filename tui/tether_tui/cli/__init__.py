@@ -38,8 +38,16 @@ def _dispatch(args: argparse.Namespace) -> int:
         from tether_tui.cli.config import show_config
 
         return show_config(host)
-    resume, continue_ = args.resume or None, args.continue_ or args.resume == ""
+    if args.command == "log":
+        from tether_tui.cli.log import run_log
+
+        return run_log(host, args)
+    resume, continue_, pick = args.resume or None, args.continue_, args.resume == ""
     if args.command == "run":
+        if pick:
+            raise UsageError(
+                "Say which session: --resume SESSION (`tether log ls` lists them), or --continue for the newest."
+            )
         from tether_tui.cli.run import run_task
 
         return run_task(host, args.task, as_json=args.json, resume=resume, continue_=continue_)
@@ -47,4 +55,4 @@ def _dispatch(args: argparse.Namespace) -> int:
         raise UsageError("The app needs a terminal. In a script or a pipe, use `tether run TASK`.")
     from tether_tui.launcher import open_app
 
-    return open_app(host, prompt=args.prompt, resume=resume, continue_=continue_)
+    return open_app(host, prompt=args.prompt, resume=resume, continue_=continue_, pick=pick)

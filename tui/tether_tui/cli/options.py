@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import get_args
 
@@ -12,13 +12,27 @@ from tether.host import Host, Preset
 
 COMMANDS = {
     "run": "do one task with no screen",
+    "log": "list, show, check, repair, fork, export, search and delete sessions",
     "config": "print the plugin tree, with the layer that set each row",
+}
+LOG_ACTIONS = {
+    "ls": "list this folder's sessions, newest first",
+    "show": "print one view of a session, as a resume would repair it",
+    "check": "say whether a session can be resumed, and if not, why",
+    "repair": "preview a repair or a salvage",
+    "fork": "start a new session from this one, and print its id",
+    "export": "write a session to one file",
+    "search": "find text in all sessions",
+    "rm": "delete a session and its side files",
 }
 _TAKE_A_VALUE = ("--model", "--context-window", "--permission", "--backend", "--patch", "--resume")
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
-    command, rest = _split_command(argv)
+    command, rest = _split_command(argv, COMMANDS)
+    if command == "log":
+        action, rest = _split_command(rest, LOG_ACTIONS)
+        return _log_parser(action).parse_args(rest, argparse.Namespace(command=command, action=action))
     return _parser(command).parse_args(rest, argparse.Namespace(command=command))
 
 
@@ -33,12 +47,12 @@ def host_of(args: argparse.Namespace) -> Host:
     )
 
 
-def _split_command(argv: Sequence[str]) -> tuple[str | None, list[str]]:
+def _split_command(argv: Sequence[str], commands: Container[str]) -> tuple[str | None, list[str]]:
     """Options may stand on either side of the command."""
     for index, word in enumerate(argv):
         if index and argv[index - 1] in _TAKE_A_VALUE:
             continue
-        if word in COMMANDS:
+        if word in commands:
             return word, [*argv[:index], *argv[index + 1 :]]
         if word == "--" or not word.startswith("-"):
             break
@@ -54,7 +68,7 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
         parser = argparse.ArgumentParser(
             "tether",
             description="A coding agent in your terminal. With no command it opens the full-screen app.",
-            epilog="commands:\n" + "\n".join(f"  tether {name:<8}{text}" for name, text in COMMANDS.items()),
+            epilog=_listing("tether", COMMANDS),
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
@@ -65,6 +79,52 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
         parser.add_argument("--json", action="store_true", help="print the header, then each new record")
     if command in (None, "run"):
         _add_session_options(parser)
+    _add_tree_options(parser)
+    return parser
+
+
+def _log_parser(action: str | None) -> argparse.ArgumentParser:
+    if action is None:
+        parser = argparse.ArgumentParser(
+            "tether log",
+            epilog=_listing("tether log", LOG_ACTIONS),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        parser.add_argument("action", choices=LOG_ACTIONS, metavar="COMMAND", help=", ".join(LOG_ACTIONS))
+        return parser
+    parser = argparse.ArgumentParser(
+        f"tether log {action}", description=LOG_ACTIONS[action], allow_abbrev=False
+    )
+    add = parser.add_argument
+    if action not in ("ls", "search"):
+        add("session", metavar="SESSION", help="an id, a unique prefix of one, or the path of a log")
+    match action:
+        case "ls":
+            add("--all", action="store_true", help="the sessions of every folder")
+        case "show":
+            add("--view", choices=("transcript", "model", "records", "stats"), default="transcript")
+            add("--at", type=int, metavar="SEQ", help="as it was after this record")
+        case "repair":
+            add("--apply", action="store_true", help="carry it out, and keep the original")
+        case "fork":
+            add("--at", type=int, metavar="SEQ", help="the last record to keep; no turn may be open there")
+        case "export":
+            add("--format", choices=("jsonl", "dsh", "md", "html"), required=True)
+            add("-o", "--output", metavar="FILE", required=True, help="- is stdout")
+        case "search":
+            add("text", metavar="TEXT", help="taken literally, in any case")
+    if action in ("ls", "show", "search"):
+        add("--json", action="store_true", help="print JSON, one value per line")
+    _add_backend(parser)
+    _add_tree_options(parser)
+    return parser
+
+
+def _listing(program: str, commands: Mapping[str, str]) -> str:
+    return "commands:\n" + "\n".join(f"  {program} {name:<8}{text}" for name, text in commands.items())
+
+
+def _add_tree_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--patch",
@@ -75,20 +135,25 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
         help="apply this patch last; repeatable",
     )
     add("--safe", action="store_true", help="load built-in plugins only")
-    return parser
 
 
 def _add_session_options(parser: argparse.ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group().add_argument
     which("--continue", dest="continue_", action="store_true", help="resume this folder's newest session")
-    which("--resume", nargs="?", const="", metavar="SESSION", help="resume by id, id prefix or path of a log")
+    which(
+        "--resume", nargs="?", const="", metavar="SESSION", help="by id, id prefix or path; alone, choose one"
+    )
     add = parser.add_argument
     add("--model", metavar="PROVIDER/MODEL", help="for example deepseek/deepseek-flash")
     add(
         "--context-window", type=_positive, metavar="TOKENS", help="for a server that does not report its own"
     )
     add("--permission", choices=get_args(Preset), help="what tools may do unasked (default: workspace-write)")
-    add("--backend", metavar="STORE", help="where a new session is stored (default: jsonl)")
+    _add_backend(parser)
+
+
+def _add_backend(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--backend", metavar="STORE", help="where a new session is stored (default: jsonl)")
 
 
 def _positive(text: str) -> int:

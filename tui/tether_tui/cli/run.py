@@ -4,27 +4,25 @@ from __future__ import annotations
 
 import asyncio
 import gc
-import os
 import signal
 import sys
+from collections.abc import Iterable
 
 from tether.agent import AGENTS, Agent
 from tether.data import dumps
 from tether.host import Host, UsageError
-from tether.kernel import FAULT, TREE, Context, NotReady
+from tether.kernel import TREE, Context, NotReady
 from tether.session import (
     ASSISTANT_MESSAGE,
     SESSION_EVENT,
     TOOL_RESULT,
-    NotSaved,
     Record,
     Session,
-    SessionRefused,
 )
-from tether.session.views.transcript import entries_of, entries_since
-from tether_plugins.launch import launch
-from tether_tui import LAYER
+from tether.session.views.transcript import Entry, entries_of, entries_since
 from tether_tui.cli import status
+from tether_tui.cli.output import write
+from tether_tui.cli.tree import with_tree
 from tether_tui.safe import clean
 
 MAX_TASK_BYTES = 16 << 20
@@ -34,18 +32,8 @@ def run_task(host: Host, task: str, *, as_json: bool, resume: str | None, contin
     task = _read_stdin() if task == "-" else task
     if not task.strip():
         raise UsageError("The task is empty.")
-    try:
-        return asyncio.run(_run(host, task, as_json, resume, continue_))
-    except SessionRefused as error:
-        status.say(str(error))
-        return status.REFUSED
-    except NotSaved as error:
-        status.say(str(error))
-        return status.FAILED
 
-
-async def _run(host: Host, task: str, as_json: bool, resume: str | None, continue_: bool) -> int:
-    async with launch(host, unused=[LAYER]) as ctx:
+    async def work(ctx: Context) -> int:
         await _check_tree(ctx)
         agents = ctx.use(AGENTS)
         agent = await (agents.resume(resume) if resume or continue_ else agents.create())
@@ -56,14 +44,12 @@ async def _run(host: Host, task: str, as_json: bool, resume: str | None, continu
         finally:
             await agents.dispose(agent)
 
+    return with_tree(host, work)
+
 
 async def _check_tree(ctx: Context) -> None:
-    tree = ctx.use(TREE)
-    for problem in tree.problems():
-        status.say(problem)
-    ctx.on(FAULT, lambda fault: status.say(fault.describe()))
     try:
-        await tree.admit()
+        await ctx.use(TREE).admit()
     except NotReady as error:
         raise UsageError(f"Nothing was sent: {error}") from None
     if ctx.get(AGENTS) is None:
@@ -104,9 +90,7 @@ class _Task:
             self._print(dumps(session.header))
             for record in session.records[session.first_new_seq :]:
                 self._print(record.line)
-        for entry in entries_since(session.records, session.first_new_seq):
-            if entry.kind not in ("prompt", "reply", "reasoning"):
-                status.say(entry.dated())
+        _tell(entries_since(session.records, session.first_new_seq))
         self._agent.ctx.on(SESSION_EVENT, lambda event: self._show(event.record))
 
     def _show(self, record: Record) -> None:
@@ -117,21 +101,22 @@ class _Task:
         elif (end := TOOL_RESULT.match(record)) and (end.decided_by or end.failed_at == "ask"):
             status.say(end.message.text)
         else:
-            for entry in entries_of(record):
-                if entry.kind != "prompt":
-                    status.say(entry.text)
+            _tell(entries_of(record))
 
     def _print(self, line: bytes) -> None:
-        try:
-            sys.stdout.buffer.write(line + b"\n")
-            sys.stdout.buffer.flush()
-        except BrokenPipeError:  # the reader left, as `head` does
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not write([line + b"\n"]):
             asyncio.get_running_loop().call_soon(self._interrupt)
 
     def _interrupt(self) -> None:
         self._interrupted = True
         self._agent.cancel(keep_inbox=True)
+
+
+def _tell(entries: Iterable[Entry]) -> None:
+    for entry in entries:
+        if entry.kind not in ("prompt", "reply", "reasoning"):
+            for line in entry.dated().splitlines():
+                status.say(line)
 
 
 def _read_stdin() -> str:
