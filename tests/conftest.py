@@ -14,6 +14,7 @@ def private_environment(monkeypatch, tmp_path_factory):
         if name.endswith(("_API_KEY", "_BASE_URL", "_AUTH_TOKEN")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("TETHER_HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("DSH_HOME", str(tmp_path_factory.getbasetemp() / "no-dsh"))
 
 
 def pytest_addoption(parser):

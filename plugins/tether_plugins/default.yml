@@ -22,6 +22,7 @@
     - {id: recovery, name: tether_plugins.recovery}
 
     # Sessions
+    - {id: dsh, name: tether_plugins.dsh}
     - {id: titles, name: tether_plugins.titles}
     - {id: feedback, name: tether_plugins.feedback}
 

@@ -13,8 +13,8 @@ from tether.commands import COMMANDS, Command
 from tether.data import Strict
 from tether.host import UsageError
 from tether.kernel import Context
-from tether.llm import LLM, History, Llm, Message, ModelConfig, Reply, Request, Source
-from tether.session import TITLE, USER_MESSAGE, Log, Projection, Record, Session, Title
+from tether.llm import LLM, History, Llm, Message, ModelConfig, Reply, Request
+from tether.session import TITLE, USER_MESSAGE, Log, Projection, Record, Session, Title, TitleSource
 
 inject = (COMMANDS, LLM)
 
@@ -47,7 +47,7 @@ def rename(session: Session, text: str) -> None:
         raise UsageError("Give the session a title: /rename TITLE")
     if len(title.encode(errors="replace")) > MAX_BYTES:
         raise UsageError(f"That title is over the limit of {MAX_BYTES} bytes.")
-    session.append(TITLE, Title(title=title, source=Source(kind="user")))
+    session.append(TITLE, Title(title=title, source=TitleSource(kind="user")))
 
 
 def _one_line(text: str) -> str:
@@ -110,7 +110,7 @@ def apply(ctx: Context, config: Config) -> None:
         with suppress(TimeoutError):
             title = await asyncio.wait_for(_suggestion(ctx.use(LLM), model, prompt), config.timeout_s)
             if title and session.latest_seq(TITLE) == fallback:
-                source = Source(kind="provider", provider="tether")
+                source = TitleSource(kind="provider", provider="tether")
                 session.append(TITLE, Title(title=title, message_seqs=(prompt.seq,), source=source))
 
     @ctx.on(ASSISTANT_STREAM)
@@ -119,7 +119,9 @@ def apply(ctx: Context, config: Config) -> None:
         if frame.phase != "start" or session.latest(TITLE) or not (prompt := session.view(_FIRST_PROMPT)):
             return
         title = _cut(" ".join(_one_line(_opening(prompt)).split()[:_FALLBACK_WORDS]), _FALLBACK_BYTES)
-        session.append(TITLE, Title(title=title, message_seqs=(prompt.seq,), source=Source(kind="fallback")))
+        session.append(
+            TITLE, Title(title=title, message_seqs=(prompt.seq,), source=TitleSource(kind="fallback"))
+        )
         if config.ask_model and session.header.origin != "subagent":
             asking[frame.agent] = ctx.spawn(improve(session, frame.reply.config, prompt))
 

@@ -133,4 +133,8 @@ class Library:
         audit = log.view(AUDIT)
         if audit.viewable is not None:
             log = Log(log.header, log.records[: audit.viewable])
-        return log, audit.rules.at, audit.breach
+        return (
+            log,
+            audit.rules.at,
+            audit.breach or (None if contents.damage else audit.rules.seed_breach(log.header)),
+        )

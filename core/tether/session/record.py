@@ -26,6 +26,11 @@ class InvalidRecord(ValueError):
     """A record that breaks the format or the order of the log."""
 
 
+def require(condition: object, rule: str) -> None:
+    if not condition:
+        raise InvalidRecord(rule)
+
+
 class Record:
     """`line` is the truth. Its data is parsed when it is asked for, so a long log costs little but its bytes."""
 
@@ -49,6 +54,10 @@ class Record:
             raise InvalidRecord("a line is not a JSON record") from None
         if not (type(name) is str and type(seq) is type(time) is int and _ENVELOPE.issuperset(envelope)):
             raise InvalidRecord(f"the envelope of {name} is malformed")
+        if len(envelope) > 4 and (
+            envelope.get("ignorable", True) is not True or envelope.get("sourceEventSeqs", True) in (None, [])
+        ):
+            raise InvalidRecord(f"the envelope of {name} has a key that should be left out")
         placed = envelope.get("surfaceOp")
         _set(self, "line", line)
         _set(self, "type", sys.intern(name))
@@ -89,7 +98,10 @@ class Record:
     def cites(self) -> tuple[int, ...]:
         """The earlier records that this one was made from."""
         seqs: list[int] = []
-        for entry in self._sources or ():
+        if self._sources is None:
+            return ()
+        require(type(self._sources) is list, "sourceEventSeqs is not a list")
+        for entry in self._sources:
             match entry:
                 case int(seq) if 0 <= seq < self.seq:
                     seqs.append(seq)
@@ -97,6 +109,7 @@ class Record:
                     seqs += range(first, last + 1)
                 case _:
                     raise InvalidRecord(f"it cites {entry}, which is not an earlier record")
+        require(len(seqs) == len(set(seqs)), "it cites a record twice")
         return tuple(seqs)
 
     def json(self) -> Any:
