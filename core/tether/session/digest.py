@@ -10,6 +10,7 @@ from tether.session.record import Record
 
 _TITLE_LENGTH = 200
 _TURN_EDGES = ("turn/start", "turn/end", "step/start", "step/end")
+_EDGE_WORDS = tuple(f'"{name}"'.encode() for name in _TURN_EDGES)
 _TELLING = frozenset({*_TURN_EDGES, "session/title", "session/end-seed"})
 _OPENING_RECORDS = 50
 
@@ -41,13 +42,18 @@ class Digest(NamedTuple):
         title, turns, in_turn, fork_turn = self
         for at, record in _latest(text, b'"inherited"', len(text)):
             if record["type"] == "session/end-seed":
-                fork_turn = (position(text, at) or (turns, in_turn))[0]
+                fork_turn = (_position(text, at) or (turns, in_turn))[0]
                 break
-        turns, in_turn = position(text, len(text)) or (turns, in_turn)
+        turns, in_turn = _position(text, len(text)) or (turns, in_turn)
         return Digest(_title(text) or title or _first_prompt(text), turns, in_turn, fork_turn)
 
 
-def position(text: bytes, end: int) -> tuple[int, bool] | None:
+def places_a_turn(text: bytes) -> bool:
+    """Whether these lines tell which turn the log is in. Inside a string, the quotes would be escaped."""
+    return any(word in text for word in _EDGE_WORDS)
+
+
+def _position(text: bytes, end: int) -> tuple[int, bool] | None:
     """The last turn that the lines before `end` speak of, and whether it is still open."""
     for _, record in _latest(text, b'"turn"', end):
         if record["type"] in _TURN_EDGES and isinstance(turn := record["data"].get("turn"), int):

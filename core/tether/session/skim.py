@@ -6,6 +6,7 @@ title from the middle, which neither end would show.
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import itertools
 import os
@@ -16,12 +17,12 @@ from typing import NamedTuple
 import zstandard
 
 from tether.data import dumps, loads
-from tether.session.digest import Digest, position
+from tether.session.digest import Digest, places_a_turn
 from tether.session.frames import MAGIC, BadFrame, unpack_end, unpack_start
 
 _NOTE = "digest.json"
 _WINDOW = 1 << 15
-_FIRST_FRAMES = 8
+_FIRST_FRAMES = 7
 """A session's first titles come within so many."""
 
 
@@ -56,7 +57,7 @@ def first_line(path: Path | str) -> bytes:
     data = read_part(path, 1 << 10)
     with contextlib.suppress(BadFrame, zstandard.ZstdError):
         if not data.startswith(MAGIC):
-            return read_part(path, _WINDOW).partition(b"\n")[0]
+            return read_part(path, _WINDOW).removeprefix(codecs.BOM_UTF8).partition(b"\n")[0]
         if text := next(unpack_start(data), None):
             return text.partition(b"\n")[0]
         with zstandard.open(path) as file:
@@ -88,14 +89,10 @@ def skim(path: str, note: Note | None) -> tuple[bytes, Digest] | None:
         return None
     header, _, start = b"".join(texts).partition(b"\n")
     size = len(data) if len(data) < _WINDOW else os.stat(path).st_size
-    end = last_lines(path, size, _places_a_turn)
+    end = last_lines(path, size, places_a_turn)
     if not header or end is None:
         return None
     digest = Digest().after(start)
     if note and note.header == header:
         digest = digest._replace(title=note.digest.title, fork_turn=note.digest.fork_turn)
     return header, digest.after(end)
-
-
-def _places_a_turn(text: bytes) -> bool:
-    return position(text, len(text)) is not None

@@ -100,7 +100,8 @@ class SqliteWriter:
         self._path = path
         self._header = header
         self._folder = folder
-        self._row, self._lock = opened or (None, None)
+        self._row = opened[0] if opened else None
+        self._lock = opened[1] if opened else None
         self._db: Connection | None = None
 
     def write(self, lines: Sequence[bytes]) -> None:

@@ -130,6 +130,16 @@ async def test_a_log_in_another_form_goes_on_in_a_new_file_and_the_old_is_kept(a
     assert old in [path.read_bytes() for path in log.parent.iterdir()]
 
 
+async def test_a_log_in_an_older_format_goes_on_in_format_4_beside_it(app, log):
+    header = text_of(log.read_bytes()).partition(b"\n")[0].replace(b'"version":4', b'"version":3')
+    start = b'{"type":"turn/start","seq":0,"time":0,"data":{"turn":1}}\n'
+    (old := log.with_name("session.v3.jsonl.zstd")).write_bytes(data := pack(header + b"\n") + pack(start))
+    log.unlink()
+    await resume(app)
+    assert types(read_log(log.read_bytes()).contents.records) == ["turn/start", "turn/end", *RESUMED]
+    assert (b'"version":4' in text_of(log.read_bytes()), old.read_bytes()) == (True, data)
+
+
 async def test_broken_logs_are_listed_with_their_reason_and_left_alone(app, log, tmp_path):
     too_new = pack(b'{"type":"session","version":999}\n')
     for name, data in {"empty": b"", "garbage": b"\x00\xffjunk\n", "new": too_new}.items():

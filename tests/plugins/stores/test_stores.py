@@ -190,6 +190,7 @@ async def test_asking_who_owns_a_session_never_keeps_a_writer_out(app):
     while not asking.done():
         entry.store.open(entry)[1].close()
         await asyncio.sleep(0)
+    await asking
     assert entry.store.owner(entry) is None
 
 
