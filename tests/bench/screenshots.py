@@ -128,7 +128,6 @@ async def asking(user):
 async def recovered(user):
     """The disk as a kill would leave it during the tests, opened beside the session that goes on."""
     await mid_task(user)
-    await user.press("up", "up", "ctrl+c", *"then update the changelog", "tab")
     await user.pilot.pause(0.7)
     copy = await crashed_copy(user)
     await user.press("escape", "ctrl+c")
@@ -164,7 +163,11 @@ async def picking(user):
     rename(session, "Fix the retry bug")
     await session.flush()
     await user.press("f2")
-    await user.sees("Cache notes", "41 tests")
+    await user.sees("Cache notes")
+    await user.press("end")
+    await user.sees("✗ damaged")
+    await user.press("home", *["down"] * 3)
+    await user.sees("Opening repairs it")
 
 
 async def main():

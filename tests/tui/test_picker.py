@@ -24,7 +24,7 @@ async def earlier(user, *prompts):
 
 
 def noted(request):
-    return f"Noted {request.messages[-1].text[::-1]}"
+    return "Noted."
 
 
 def snapshot(folder):
@@ -34,13 +34,15 @@ def snapshot(folder):
 @pytest.mark.parametrize("backend", ["jsonl", "sqlite"])
 async def test_search_finds_titles_and_text_and_enter_opens(tmp_path, backend):
     async with opened(tmp_path, noted, backend=backend) as user:
-        first, _ = await earlier(user, "one two three four five needle", "修复[b]重试")
+        first, _ = await earlier(
+            user, "one two three four five " + "and so on " * 10 + "needle", "修复[b]重试"
+        )
         await user.press("f2")
         await user.sees("1 of 2", "1 turn", "› 修复[b]重试")
         await user.press(*"重试")
         await user.loses("one two")
         await user.press("escape", *"NEEDLE")
-        await user.sees("found", "five needle")
+        await user.sees("found", "on needle")
         assert "重试" not in user.screen
         await user.press("enter")
         await user.until(lambda: user.app.view.chat and user.agent.id == first)

@@ -34,7 +34,9 @@ def test_a_kill_keeps_the_reply_the_queue_and_the_draft_and_frees_the_terminal(t
             terminal.type("queued words\t草稿 draft".encode())
             terminal.until(lambda: saved_draft("草稿 draft"))
             (log,) = Path(os.environ["TETHER_HOME"]).glob("sessions/*/*/session.*.zstd")
-            terminal.until(lambda: all(text in unpacked(log) for text in (b"answer", b"queued words")))
+            terminal.until(
+                lambda: all(text in unpacked(log) for text in (b"Half of an answer", b"queued words"))
+            )
             terminal.process.kill()
             terminal.sees("tether was killed")
             assert b"\x1b[?1049l" in terminal.output
@@ -103,7 +105,7 @@ async def test_dead_calls_say_what_is_known_of_them(tmp_path):
         await user.ctx.get(SCREEN).open(await crashed_copy(user))
         await user.sees("outcome unknown", "42th", "- bash  ls  not started", "┃ /continue   /rewind")
         assert "tether stopped at " in user.screen
-        assert "●" not in user.screen
+        await user.loses("●")
 
 
 async def test_a_long_sessions_end_shows_while_it_loads_and_stays_put(tmp_path, monkeypatch):

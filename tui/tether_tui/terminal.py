@@ -21,7 +21,7 @@ _UNDO = (
     "".join(f"\x1b[?{mode}l" for mode in _MODES)
     + f"\x1b[<u\x1b[0m\x1b[?7h\x1b[?1049l\x1b[?25h{RESTORE_TITLE}"
 )
-_FAREWELL = "\r\ntether was killed. To go on: tether --continue\r\n"
+_FAREWELL = "\r\ntether was killed. Press Enter for a prompt. To go on: tether --continue\r\n"
 
 
 def restoring(device: str) -> str:

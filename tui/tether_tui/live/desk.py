@@ -141,7 +141,7 @@ class Desk:
 
     async def _catch_up(self, talk: Conversation) -> None:
         """A long session takes input as soon as it is loaded. Its whole transcript follows."""
-        await asyncio.to_thread(talk.agent.session.view, TRANSCRIPT)
+        await self._easel.ready(talk.scene._replace(log=talk.agent.session))
         talk.scene = talk.scene.widened(talk.agent.session)
         await self._easel.show(talk.scene)
         await self._settle(talk)

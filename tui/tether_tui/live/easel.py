@@ -11,6 +11,7 @@ from tether_tui.panes.ready import main_pane, side_panes
 from tether_tui.panes.recent import LONG, RECENT, Recent, items_before
 from tether_tui.panes.scene import Live
 from tether_tui.screens.session import SessionScreen
+from tether_tui.widgets.pane import Guarded
 
 
 class Easel:
@@ -35,15 +36,19 @@ class Easel:
         async with self._mounting:
             await self._mount(scene)
 
-    async def _mount(self, scene: Scene) -> None:
+    async def ready(self, scene: Scene) -> tuple[Guarded, list[tuple[Guarded, int | str]]]:
+        """The side panes add up a whole log: of a part they would show wrong figures."""
         panes = self._ctx.get(PANES)
         main = await main_pane(panes, scene)
+        return main, [] if isinstance(scene.log, Recent) else await side_panes(panes, scene)
+
+    async def _mount(self, scene: Scene) -> None:
+        main, side = await self.ready(scene)
         old, self.scene, shift = self.scene, scene, None
         if old and isinstance(old.log, Recent) and old.log.id == scene.log.id:
             shift = items_before(old.log, scene.log)
         self._screen.main.show(main, shift)
-        # The side panes add up a whole log: of a part they would show wrong figures.
-        await self._screen.show_side([] if isinstance(scene.log, Recent) else await side_panes(panes, scene))
+        await self._screen.show_side(side)
         self._screen.changed()
 
     def _on_panes_change(self, _: None) -> None:

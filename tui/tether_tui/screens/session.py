@@ -85,7 +85,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
             text, queue = self.held.pop(0)
             if not self.chat.send(text, queue=queue):
                 self.composer.give_back([text])
-        self.main.scroller.to_end()
+            self.main.scroller.to_end()
         self.changed()
 
     def unsent(self) -> list[str]:

@@ -12,7 +12,7 @@ from tether.session import LIBRARY, SESSIONS, Log, Store
 from tether.session.catalog import Summary
 from tether_plugins.logs.salvage import apply_salvage, plan_salvage
 from tether_plugins.titles import rename
-from tether_tui.paint import Line
+from tether_tui.paint import Line, one_line
 from tether_tui.panes import PANES, Scene
 from tether_tui.panes.ready import main_pane
 from tether_tui.panes.scene import Live
@@ -83,7 +83,7 @@ class Actions:
             self._picker.close()
 
     async def _rename(self, session: Summary) -> str | None:
-        field = Field(Line(("New title", "bold")), entry=Entry(name_of(session)))
+        field = Field(Line(("New title", "bold")), entry=Entry(one_line(session.title)))
         if not (title := await self._screen.ask(field, self._picker)):
             return None
         if session.entry.id == self._open_here.id:

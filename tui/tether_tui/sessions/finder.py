@@ -71,6 +71,16 @@ class Finder:
                 others.append(each)
         self.searching.start(self._search(others, wanted), self._changed)
 
+    def mark_damaged(self, entry: Listed, damage: str) -> None:
+        """The list reads less of a log than a preview does."""
+
+        def marked(each: Summary) -> Summary:
+            fresh = each.entry == entry and each.status in ("ok", "interrupted")
+            return each._replace(status="damaged", detail=damage) if fresh else each
+
+        self._sessions = [*map(marked, self._sessions)]
+        self.branches = [Branch(marked(each), lines) for each, lines in self.branches]
+
     def stop(self) -> None:
         self.loading.cancel()
         self.searching.cancel()

@@ -50,7 +50,7 @@ def short_id(session_id: str) -> str:
 
 
 def name_of(session: Summary) -> str:
-    return one_line(session.title) or short_id(session.entry.id)
+    return one_line(session.title) or f"untitled {short_id(session.entry.id)}"
 
 
 def age(seconds: float) -> str:
@@ -68,7 +68,8 @@ def session_row(branch: Branch, width: int, *, now: float, chosen: bool, here: b
     for text, style in _marks(session, here):
         line.add(f"  {one_line(text)}", style)
     if folder and session.header and (left := width - line.cells - 4) > 8:
-        line.add(f"  {shorten_path(session.header.cwd or '', left)}", "faint")
+        path = shorten_path(session.header.cwd or "", left)
+        line.add(" " * (left + 1 - Line(path).cells) + path, "faint")
     return line.clip(width, margin=("› ", "accent") if chosen else "  ")
 
 

@@ -12,6 +12,7 @@ from textual.app import ComposeResult
 from tether.agent import Agent
 from tether.host import HOST, UsageError
 from tether.kernel import Context
+from tether.kernel.errors import describe
 from tether.session import Listed, NotSaved, SessionRefused
 from tether.session.catalog import Summary
 from tether.session.views import TRANSCRIPT, Entry
@@ -114,7 +115,10 @@ class Picker(View):
     async def _read(self, entry: Listed) -> None:
         await asyncio.sleep(_SETTLE_S)
         with suppress(SessionRefused):  # the list already says why
-            self._exchange = await asyncio.to_thread(_last_exchange, entry)
+            end = await asyncio.to_thread(entry.store.tail, entry, RECENT)
+            self._exchange = await asyncio.to_thread(_last_exchange, Recent(end.header, end.records))
+            if end.damage:
+                self._finder.mark_damaged(entry, end.damage)
 
     async def _act(self, action: Callable[[Summary], Awaitable[str | None]]) -> None:
         await self._finder.loading.finished()  # Enter may have been typed ahead of the list
@@ -124,8 +128,10 @@ class Picker(View):
             if said := await action(session):
                 self._outcome = Line(("✓ ", "success"), said)
                 self._load()
-        except (UsageError, SessionRefused, NotSaved, OSError) as error:
+        except (UsageError, SessionRefused, NotSaved) as error:
             self._outcome = Line(("✗ ", "error"), str(error))
+        except Exception as error:  # the transcript, where faults are told, is hidden
+            self._outcome = Line(("✗ ", "error"), describe(error))
 
     def _room(self) -> tuple[int, int]:
         """The rows of the list and of the preview."""
@@ -142,7 +148,7 @@ class Picker(View):
         finder = self._finder
         here, other = ("all folders", "this one") if self._everywhere else ("this folder", "all")
         line = Line(("Sessions  ", "bold"), here, (f" (Tab: {other})   search: ", "muted"))
-        line.add(finder.query[-width // 3 :]).add(" ", "reverse")
+        line.add(finder.query[-width // 3 :]).add("_", "accent")
         state = "searching text…  " if finder.searching.running else ""
         state += f"{self._at + 1} of {len(finder.branches)}" if finder.branches else ""
         return line.add(state.rjust(width - line.cells - 1), "muted").clip(width)
@@ -184,11 +190,10 @@ class Picker(View):
         return rows
 
 
-def _last_exchange(entry: Listed) -> list[Entry]:
+def _last_exchange(log: Recent) -> list[Entry]:
     """The last prompt, if it is near the end, and the last words of the reply to it."""
-    header, records, *_ = entry.store.tail(entry, RECENT)
     said: dict[str, Entry] = {}
-    for item in Recent(header, records).view(TRANSCRIPT):
+    for item in log.view(TRANSCRIPT):
         if isinstance(item, Entry) and item.kind in ("prompt", "reply"):
             said = {"prompt": item} if item.kind == "prompt" else {**said, "reply": item}
     return [*said.values()]
