@@ -108,7 +108,8 @@ def apply(ctx: Context, config: Config) -> None:
         if session.latest_seq(TITLE) != fallback:
             return
         with suppress(TimeoutError):
-            title = await asyncio.wait_for(_suggestion(ctx.use(LLM), model, prompt), config.timeout_s)
+            async with asyncio.timeout(config.timeout_s):
+                title = await _suggestion(ctx.use(LLM), model, prompt)
             if title and session.latest_seq(TITLE) == fallback:
                 source = TitleSource(kind="provider", provider="tether")
                 session.append(TITLE, Title(title=title, message_seqs=(prompt.seq,), source=source))

@@ -2,25 +2,44 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from tests.kit import Hold, add_tool, echo, host_in
-from tests.shared import SHARED, conformance
-from tether.agent import AGENTS, PROMPT
-from tether.llm import Failure
-from tether.session import QUEUES, SURFACE, SessionRefused
+import tether
+import tether_plugins
+from tests.core.session.breaches import BREACHES, write_log
+from tests.kit import host_in
+from tests.plugins.scenarios import SCENARIOS, go_on, on_disk, played, product
+from tests.shared import SHARED, conformance, shared_tool
+from tether.agent import AGENTS
+from tether.session import LIBRARY, QUEUES, SURFACE, Log, SessionRefused
+from tether.session.formats import for_dsh
+from tether.session.layout import LOG_NAME, session_folder
+from tether.session.logfile import read_log
 from tether.session.views import PRESSURE, STATS, TODOS, TRANSCRIPT
-from tether.testing import SCRIPTED, Say, running, use
-from tether_plugins import checkpoint, jsonl, persona, retry
+from tether.testing import running
+from tether_plugins import dsh, jsonl
+from tether_plugins.launch import launch
+from tether_plugins.titles import title_of
 
 CASES = sorted(path.parent for path in SHARED.glob("logs/*/expected.json"))
 needs_dsh = pytest.mark.skipif(
     not shutil.which(os.environ.get("DSH_BIN", "dsh")), reason="DSH_BIN is not set"
 )
+
+
+def log_in(case):
+    return next(case.glob("session.*"))
+
+
+def stored(data):
+    contents = read_log(data).contents
+    return Log(contents.header, contents.records)
 
 
 def rows(history):
@@ -46,7 +65,7 @@ def described(record):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 async def test_a_log_of_dsh_resumes_as_dsh_resumes_it(case, tmp_path):
     expected = json.loads((case / "expected.json").read_text())
-    log = next(case.glob("migrated.*"), None) or next(case.glob("session.*"))
+    log = log_in(case)
     async with running(jsonl, host=host_in(tmp_path)) as app:
         if expected["outcome"] == "refused":
             with pytest.raises(SessionRefused):
@@ -62,6 +81,7 @@ async def test_a_log_of_dsh_resumes_as_dsh_resumes_it(case, tmp_path):
 
         assert comparable(rows(session.view(SURFACE).history())) == comparable(expected["history"])
         assert [todo.model_dump() for todo in session.view(TODOS)] == (expected["todos"] or [])
+        assert title_of(session) == (expected["title"] or "")
         queues = session.view(QUEUES)
         assert {name: [m.text for m in queues.of(name)] for name in expected["inbox"]} == expected["inbox"]
         assert session.view(STATS).turns == sum(record.type == "turn/start" for record in session.records)
@@ -80,38 +100,104 @@ def ask_dsh(log):
 
 
 @conformance
-@needs_dsh
-async def test_dsh_resumes_a_log_with_every_kind_of_turn(tmp_path):
-    async with running(jsonl, checkpoint, retry, persona, host=host_in(tmp_path)) as app:
-        hold, agents = Hold(), app.ctx.use(AGENTS)
-        add_tool(app.ctx, "echo", echo, parallel=True)
-        calls = [("echo", {"text": "你好"}), ("echo", "{"), ("nope", {})]
-        busy = Say("lost", fail=Failure(code="SERVER", message="busy", status=500, provider_retry_after_ms=1))
-        await app.send("Tools", busy, Say("Looking.", calls, reasoning="Hm."), "Done.")
-        await app.send("Limit", Say("Cut", calls, truncated=True))
-        await app.send("Error", Say(fail=Failure(code="AUTH", message="no")))
-        add_tool(app.ctx, "slow", hold)
-        app.ctx.use(PROMPT).section("more", "A changed prompt.")
-        for script in ([Say("Half", then=hold)], [Say(calls=[("slow", {}), ("echo", {})])], [use("slow")]):
-            hold.reached.clear()
-            app.model.play(script)
-            app.agent.followup("Stop me")
-            await hold.reached.wait()
-            app.agent.followup("queued")
-            await app.session.flush()
-            log = app.session.folder / "session.v4.jsonl.zstd"
-            killed = log.read_bytes()
-            app.agent.cancel()
-            await app.agent.idle()
-        await agents.dispose(app.agent)
-        log.write_bytes(killed)
-        agent = await agents.resume()
-        agent.model = SCRIPTED
-        agent.inbox.clear()
-        app.model.play(["Resumed."])
-        agent.followup("Go on")
-        await agent.idle()
-        await agents.dispose(agent)
-    verdict = ask_dsh(log)
+def test_an_old_log_becomes_just_what_dsh_makes_of_it():
+    for migrated in SHARED.glob("logs/*/migrated.*"):
+        ours, theirs = (stored(path.read_bytes()) for path in (log_in(migrated.parent), migrated))
+        assert ours.header == theirs.header
+        assert [record.json() for record in ours.records] == [record.json() for record in theirs.records]
+
+
+@conformance
+async def test_every_log_of_dsh_goes_on_with_deepseek_in_a_request_that_a_strict_server_takes(tmp_path):
+    with shared_tool("mock_model").MockModel([], strict=True) as model:
+        env = {**os.environ, "DEEPSEEK_BASE_URL": model.url, "DEEPSEEK_API_KEY": "sk-mock"}
+        async with launch(host_in(tmp_path, env=env)) as ctx:
+            for case in CASES:
+                if json.loads((case / "expected.json").read_text())["outcome"] == "resumes":
+                    agent = await ctx.use(AGENTS).resume(str(log_in(case)))
+                    agent.followup("Go on")
+                    await agent.idle()
+                    assert (agent.model.provider, agent.last_end.kind) == ("deepseek", "completed"), case
+                    await ctx.use(AGENTS).dispose(agent)
+
+
+async def test_a_session_of_dsh_is_listed_and_goes_on_as_a_copy(tmp_path):
+    home = tmp_path / "dsh"
+    (folder := session_folder(home / "sessions", "/gone", "s")).mkdir(parents=True)
+    write_log(folder, {})
+
+    def state():
+        return {path: path.stat().st_mtime_ns for path in home.rglob("*")}
+
+    before = state()
+    async with running(jsonl, dsh, host=host_in(tmp_path, env={"DSH_HOME": str(home)})) as app:
+        library = app.ctx.use(LIBRARY)
+        [entry] = library.list()
+        assert (entry.store.name, title_of((await library.inspect(entry)).log)) == ("dsh", "List")
+        await go_on(app, "s")
+        await app.session.flush()
+        assert [(entry.id, entry.store.name) for entry in library.list()] == [("s", "jsonl")]
+    assert state() == before
+
+
+async def test_the_scenarios_write_every_record_that_tether_declares(tmp_path):
+    sources = [
+        path for package in (tether, tether_plugins) for path in Path(package.__path__[0]).rglob("*.py")
+    ]
+    unwritten = {name for path in sources for name in re.findall(r'RecordType\(\s*"(.+?)"', path.read_text())}
+    assert unwritten
+    for play in SCENARIOS:
+        for log in await played(play, tmp_path):
+            unwritten -= {record.type for record in stored(log).records}
+    assert not unwritten
+
+
+def assert_dsh_resumes(data, folder):
+    (path := folder / LOG_NAME).write_bytes(data)
+    verdict = ask_dsh(path)
     assert (verdict["outcome"], verdict["error"]) == ("resumes", None)
-    assert verdict["history"] == list(rows(agent.session.view(SURFACE).history()))
+    history = list(rows(stored(data).view(SURFACE).history()))
+    repaired = sum(record["type"] == "tool/result" for record in verdict["appended"])
+    assert verdict["history"][: len(verdict["history"]) - repaired] == history
+
+
+@conformance
+@needs_dsh
+@pytest.mark.parametrize("play", SCENARIOS)
+async def test_dsh_resumes_whatever_tether_writes(play, tmp_path):
+    for log in await played(play, tmp_path):
+        assert_dsh_resumes(log, tmp_path)
+
+
+_CONTINUE = """
+import json, pathlib, sys, dsh_oracle
+verdict = dsh_oracle.examine(pathlib.Path(sys.argv[1]))
+print(*map(json.dumps, verdict.loaded + verdict.written), sep="\\n")
+"""
+
+
+@conformance
+@needs_dsh
+@pytest.mark.parametrize("origin", ["tether", "old dsh"])
+async def test_a_session_goes_back_and_forth(origin, tmp_path):
+    async with product(tmp_path) as app:
+        if origin == "tether":
+            await app.call("write", file_path="a.txt", content="one")
+        else:
+            await go_on(app, min(SHARED.glob("logs/*/session.jsonl.zstd")))
+        (there := tmp_path / LOG_NAME).write_bytes(await on_disk(app))
+        with (back := tmp_path / "back.jsonl").open("wb") as file:
+            command = [SHARED / "tools/offline", sys.executable, "-c", _CONTINUE, there]
+            subprocess.run(command, cwd=SHARED / "tools", stdout=file, check=True)
+        await go_on(app, back, "Back again")
+        prompts = [message.text for message in app.model.requests[-1].messages if message.is_human]
+        assert prompts[-2:] == ["oracle: carry on", "Back again"]
+        assert_dsh_resumes(for_dsh(app.session), tmp_path)
+
+
+@conformance
+@needs_dsh
+@pytest.mark.parametrize("words", [None, *BREACHES])
+def test_dsh_refuses_the_breaches_that_tether_refuses(words, tmp_path):
+    verdict = ask_dsh(write_log(tmp_path, BREACHES.get(words, {})))
+    assert verdict["outcome"] == ("refused" if words else "resumes")

@@ -1,0 +1,176 @@
+"""Sessions that between them hold every record tether writes. A feature with a new record adds one here.
+
+Each plays on the built-in rows, and yields the bytes of every log that DSH must then resume.
+"""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from tests.kit import Hold, add_tool, echo, host_in
+from tether import commands
+from tether.agent import AGENTS, PROMPT
+from tether.commands import COMMANDS
+from tether.llm import Failure
+from tether.session import LIBRARY, NOTICE, SESSION_EVENT, SESSIONS, Notice
+from tether.testing import SCRIPTED, Say, running, use
+from tether.tools import APPROVAL_REQUEST, Answer
+from tether_plugins import (
+    approval,
+    checkpoint,
+    feedback,
+    fs,
+    jsonl,
+    permissions,
+    persona,
+    recovery,
+    retry,
+    titles,
+    todo,
+)
+from tether_plugins.recovery.streamed import STREAMED
+
+ROWS = (
+    *(approval, checkpoint, commands, feedback, fs, jsonl, permissions, persona, recovery, retry, todo),
+    (titles, {"delay_s": 0}),
+)
+SCENARIOS = []
+
+
+def scenario(play):
+    SCENARIOS.append(play)
+    return play
+
+
+@asynccontextmanager
+async def product(folder):
+    async with running(*ROWS, host=host_in(folder)) as app:
+        yield app
+
+
+async def played(play, folder):
+    async with product(folder) as app:
+        return [log async for log in play(app)]
+
+
+async def on_disk(app):
+    """What a kill at this moment would leave."""
+    await app.session.flush()
+    return app.ctx.use(LIBRARY).find(app.session.id).path.read_bytes()
+
+
+async def go_on(app, reference, prompt="Go on"):
+    """Resume a session, and make it the app's own for one more turn."""
+    app.agent = await app.ctx.use(AGENTS).resume(str(reference))
+    app.agent.model, app.session = SCRIPTED, app.agent.session
+    app.agent.inbox.clear()
+    assert (await app.send(prompt, "Went on.")).kind == "completed"
+
+
+async def _logged(app, condition):
+    grew = asyncio.Event()
+    app.ctx.on(SESSION_EVENT, lambda _: grew.set())
+    while not any(map(condition, app.session.records)):
+        grew.clear()
+        await grew.wait()
+
+
+async def _held(app, hold, *script):
+    hold.reached.clear()
+    app.model.play(script)
+    app.agent.followup("Stop me")
+    await hold.reached.wait()
+    app.agent.followup("queued")
+
+
+async def _killed_then_repaired(app):
+    yield (killed := await on_disk(app))
+    path = app.ctx.use(LIBRARY).find(app.session.id).path
+    await app.ctx.use(AGENTS).dispose(app.agent)
+    path.write_bytes(killed)
+    await go_on(app, app.session.id)
+    yield await on_disk(app)
+
+
+@scenario
+async def every_kind_of_turn(app):
+    add_tool(app.ctx, "echo", echo, parallel=True)
+    calls = [("echo", {"text": "你好"}), ("echo", "{"), ("nope", {})]
+    busy = Say("lost", fail=Failure(code="SERVER", message="busy", status=500, provider_retry_after_ms=1))
+    await app.send("Tools", busy, Say("Looking.", calls, reasoning="Hm."), "Done.")
+    await app.send("Limit", Say("Cut", calls, truncated=True))
+    await app.send("Error", Say(fail=Failure(code="AUTH", message="no")))
+    add_tool(app.ctx, "slow", hold := Hold())
+    app.ctx.use(PROMPT).section("more", "A changed prompt.")
+    for reply in (Say("Half", then=hold), Say(calls=[("slow", {}), ("echo", {})])):
+        await _held(app, hold, reply)
+        app.agent.cancel()
+        await app.agent.idle()
+    yield await on_disk(app)
+
+
+@scenario
+async def edits_approvals_and_todos(app):
+    answers = iter(["allowed-once", "rejected"])
+
+    @app.ctx.on(APPROVAL_REQUEST)
+    async def user(question, proceed):
+        return Answer(next(answers))
+
+    await app.call("write", file_path="a.txt", content="one")
+    await app.call("edit", file_path="a.txt", old_string="one", new_string="two")
+    await app.call("todo_write", todos=[{"content": "Test", "status": "in_progress"}])
+    app.ctx.use(permissions.PERMISSIONS).set_preset(app.session, "read-only")
+    for name in ("allowed.txt", "rejected.txt"):
+        await app.call("write", file_path=name, content="")
+    app.session.append(NOTICE, Notice(text="Noted."))
+    yield await on_disk(app)
+
+
+@scenario
+async def titles_and_feedback(app):
+    app.model.title = "A suggestion"
+    await app.send("Hello", "Hi.")
+    await _logged(app, lambda record: b"A suggestion" in record.line)
+    for name, text in [
+        ("rename", "Mine"),
+        ("feedback", "good"),
+        ("feedback", "bad: slow"),
+        ("feedback", "Hm"),
+    ]:
+        await app.ctx.use(COMMANDS).find(name).run(text, app.agent)
+    yield await on_disk(app)
+
+
+@scenario
+async def forks(app):
+    sessions, library = app.ctx.use(SESSIONS), app.ctx.use(LIBRARY)
+    yield library.find(await sessions.fork(app.session)).path.read_bytes()  # before any prompt
+    await app.send("Hello", "Hi.")
+    for _ in range(2):
+        await go_on(app, await sessions.fork(app.session))
+    yield await on_disk(app)
+
+
+@scenario
+async def a_kill_in_a_reply(app):
+    await _held(app, hold := Hold(), Say("Half of it", reasoning="Hm.", then=hold))
+    await _logged(app, STREAMED.match)
+    async for log in _killed_then_repaired(app):
+        yield log
+
+
+@scenario
+async def a_kill_in_a_tool(app):
+    add_tool(app.ctx, "slow", hold := Hold())
+    await app.call("write", file_path="a.txt", content="one")
+    await _held(app, hold, Say(calls=[("slow", {}), ("slow", {})]))
+    async for log in _killed_then_repaired(app):
+        yield log
+
+
+@scenario
+async def a_kill_in_a_question(app):
+    app.ctx.on(APPROVAL_REQUEST, hold := Hold())
+    await _held(app, hold, use("write", file_path=".git/config", content=""))
+    async for log in _killed_then_repaired(app):
+        yield log
