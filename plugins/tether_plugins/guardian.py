@@ -8,12 +8,16 @@ from __future__ import annotations
 
 import os
 import subprocess
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tether.kernel import Context, Service
 
 GUARDIAN: Service[Guardian] = Service("guardian")
+
+GATE = ("/bin/sh", "-c", 'read -r _ && exec "$@" </dev/null', "tether")
+"""Goes before a command. It then starts only on a line from tether, sent once the guardian knows of it."""
 
 _PROGRAM = """trap '' HUP INT TERM
 while IFS= read -r line; do last=$line; done
@@ -25,18 +29,21 @@ class Guardian:
     def __init__(self) -> None:
         self._scripts: list[str] = []
         self._process: subprocess.Popen[bytes] | None = None
+        self._sending = threading.Lock()  # an older line must not overtake a newer one
 
     @contextmanager
     def on_death(self, script: str) -> Iterator[None]:
         """Have `sh` run the script if tether dies inside this block. The latest script runs first."""
         self._scripts.append(script)
         try:
-            self._send()
+            with self._sending:
+                self._send()
             yield
         finally:
             self._scripts.remove(script)
-            if self._process:
-                self._send()
+            with self._sending:
+                if self._process:
+                    self._send()
 
     def close(self) -> None:
         if process := self._process:

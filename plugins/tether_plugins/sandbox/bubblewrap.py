@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+import signal
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tether_plugins.guardian import Guardian
+from tether_plugins.guardian import GATE, Guardian
 from tether_plugins.permissions.paths import resolve
 from tether_plugins.sandbox.placeholders import is_vacant, kept_link, placeholder, removal_script
 from tether_plugins.sandbox.policy import Policy, Unavailable, depth, within
@@ -42,9 +43,9 @@ class Bubblewrap:
         """Start it once: being installed does not mean that the kernel lets it work."""
         if program is None:
             raise Unavailable("bubblewrap is not installed. Install it (apt, dnf or pacman: bubblewrap)")
-        if cache.is_dir() and _failure(program, _overlay(cache)) is None:
+        if cache.is_dir() and _failure(program, guardian, _overlay(cache)) is None:
             return cls(program, env, guardian, cache)
-        if failure := _failure(program, ()):
+        if failure := _failure(program, guardian, ()):
             raise Unavailable(
                 f"bubblewrap does not work here ({failure}). Allow it user namespaces: on Ubuntu with an "
                 "AppArmor profile for bwrap, in a container through its security options"
@@ -128,21 +129,28 @@ def _overlay(folder: Path) -> Mount:
     return "--overlay-src", folder, "--tmp-overlay", folder
 
 
-def _failure(program: str, extra: Mount) -> str | None:
+def _failure(program: str, guardian: Guardian, extra: Mount) -> str | None:
+    """Guarded like any command: a bwrap whose parent dies while it sets up can wait for ever."""
     options = [option for mount in (*_BASE, extra) for option in mount]
+    command = [*GATE, program, *_isolation(network=False), *options, *_INIT, ":"]
+    pipe = subprocess.PIPE
     try:
-        trial = subprocess.run(
-            [program, *_isolation(network=False), *options, *_INIT, ":"],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env={},
-            timeout=10,
-        )
+        with (
+            subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=pipe, env={}, start_new_session=True
+            ) as trial,
+            guardian.on_death(f"kill -s KILL -- -{trial.pid}"),
+        ):
+            try:
+                _, errors = trial.communicate(b"\n", timeout=10)
+            except subprocess.TimeoutExpired:
+                os.killpg(trial.pid, signal.SIGKILL)
+                raise
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
     if trial.returncode == 0:
         return None
-    return trial.stderr.decode(errors="replace").strip() or f"exit code {trial.returncode}"
+    return errors.decode(errors="replace").strip() or f"exit code {trial.returncode}"
 
 
 def _first_obstacle(path: Path) -> Path:

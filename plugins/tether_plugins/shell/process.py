@@ -11,13 +11,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tether_plugins.guardian import Guardian
+from tether_plugins.guardian import GATE, Guardian
 
 GRACE = 0.5
 """Seconds between SIGTERM and SIGKILL, in which git, say, can drop its locks."""
 
-# The command starts only on a line from tether, which is sent once the guardian knows of it.
-_GATE = ("/bin/sh", "-c", 'read -r _ && exec "$@" </dev/null', "tether")
 _CHUNK = 1 << 16
 _MAX_PIPE = 1 << 20
 
@@ -33,7 +31,7 @@ async def run(
 ) -> int | None:
     """The exit code as a shell would give it, or None if time ran out."""
     process = subprocess.Popen(
-        [*_GATE, *argv],
+        [*GATE, *argv],
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

@@ -186,7 +186,9 @@ async def test_asking_who_owns_a_session_never_keeps_a_writer_out(app):
     await app.send("Hi", "Hello.")
     await close(app)
     entry = entry_of(app)
-    asking = asyncio.create_task(asyncio.to_thread(lambda: [entry.store.owner(entry) for _ in range(300)]))
+    asking = asyncio.get_running_loop().run_in_executor(
+        None, lambda: [entry.store.owner(entry) for _ in range(300)]
+    )
     while not asking.done():
         entry.store.open(entry)[1].close()
         await asyncio.sleep(0)
