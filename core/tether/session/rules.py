@@ -142,10 +142,7 @@ class Rules:
             require(
                 data.error and data.error.code == NOT_STARTED, f"the result of {call_id} precedes its call"
             )
-            worded = data.message.content == (Text(text=NOT_STARTED_TEXT),)
-            require(
-                worded or data.message.id.startswith("forked-"), f"{NOT_STARTED} lacks the format's wording"
-            )
+            _check_not_started(data.message)
 
     def _title(self, data: t.Title, _: Record) -> None:
         require(
@@ -182,6 +179,13 @@ class Rules:
     def _decided(self, data: t.ApprovalDecided, _: Record) -> None:
         require(data.id in self._approvals, "an approval is decided that was not asked")
         self._approvals.remove(data.id)
+
+
+def _check_not_started(result: Message) -> None:
+    """A repair's id and words are fixed by the format. A fork's words are free."""
+    cause, named, _ = result.id.partition(f"-tool-result-{result.tool_call_id}-")
+    worded = cause == "interrupted" and result.content == (Text(text=NOT_STARTED_TEXT),)
+    require(named and (worded or cause == "forked"), f"{NOT_STARTED} lacks the format's id or wording")
 
 
 def _text(record: Record, key: str) -> str:

@@ -90,6 +90,7 @@ BREACHES = {
     "was not run": {"next command.type": "command/done", "next command.data.kind": "success"},
     "child a is recorded twice": {"next child.data.childId": "a"},
     "wording": {"result.data.message.content": _text("It never ran.")},
+    "format's id": {"result.data.message.id": "x"},
     "marked as one": {"result.data.message.isError": False},
     "names two calls": {"result.data.message.source.callId": "d"},
     "name its producer": {"checkpoint.data.source.kind": "plugin"},

@@ -40,10 +40,10 @@ def upgrade(header: Json, records: Iterable[Json]) -> Iterator[Json]:
 
 
 def _lifted(message: Json) -> Json:
-    match message["content"]:
-        case [{"type": "tool-result", **result}]:
-            return {**message, "role": "tool", **result}
-    raise ValueError("a tool result must hold one tool-result block")
+    [block] = message["content"]
+    if block["type"] != "tool-result":
+        raise ValueError("a tool result must hold a tool-result block")
+    return {**message, "role": "tool", **{key: value for key, value in block.items() if key != "type"}}
 
 
 def _sourced(message: Json) -> Json:
