@@ -130,7 +130,7 @@ def _losses(said: Sequence[_Said], result: Rebuild) -> Iterator[str]:
 
 
 def _named(lost: Sequence[_Said]) -> Iterator[str]:
-    roles = Counter(one.message.role for one in lost)
+    roles: Counter[str] = Counter(one.message.role for one in lost)
     amounts = (count(roles[role], *nouns) for role, nouns in _NOUNS.items() if roles[role])
     first, last = min(one.turn for one in lost), max(one.turn for one in lost)
     turns = f"turn {first}" if first == last else f"turns {first} to {last}"

@@ -1,12 +1,16 @@
 import json
 import os
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from tests.plugins.test_dsh import ask_dsh, needs_dsh
 from tests.shared import SHARED, conformance
 from tests.tui.cli.logs import store, title, turn, turns
 from tether.session.lock import locked
+from tether.testing import use
 
 WHOLE = turns("one", "two", "three")
 CRASHED = WHOLE[:16]
@@ -146,3 +150,35 @@ def test_check_gives_the_verdict_of_dsh_and_a_refused_log_is_salvaged(tether, ca
     if refused and expected["version"] <= 4:
         resume = tether("log", "repair", log, "--apply").stdout.split()[-1]
         assert tether("log", "check", resume).returncode == 0
+
+
+def test_a_session_in_sqlite_is_repaired_in_place(tether):
+    path = store(tether.cwd, CRASHED, path=tether.cwd / "theirs.zstd")
+    (name,) = tether("log", "fork", path, "--backend", "sqlite").stdout.split()
+    with closing(sqlite3.connect(Path(os.environ["TETHER_HOME"]) / "sessions.db")) as database, database:
+        database.execute("DELETE FROM records WHERE seq = 15")
+    assert tether("log", "check", name).returncode == 3
+    assert tether("log", "repair", name, "--apply").stdout.split()[-1] == name
+    assert tether("log", "check", name).returncode == 0
+    assert tether("log", "rm", name).returncode == 0
+
+
+@conformance
+@needs_dsh
+def test_dsh_resumes_the_salvage_of_two_writers(tether):
+    def records():
+        (row,) = lines(tether("log", "ls", "--json"))
+        return lines(tether("log", "show", row["id"], "--view", "records", "--json")), row["id"]
+
+    tether("run", "Start", replies=["Started."])
+    common, name = records()
+    branches = []
+    for prompt in ("Mine", "Yours"):
+        store(tether.cwd, common, name)
+        tether("run", "--continue", prompt, replies=[use("glob", pattern="*"), "Done."])
+        branches += records()[0][len(common) :]
+    path = store(tether.cwd, common + branches, name)
+    assert "Both are kept" in tether("log", "repair", name, "--apply").stdout
+    verdict = ask_dsh(path)
+    assert verdict["outcome"] == "resumes"
+    assert [row[1] for row in verdict["history"] if row[1] in ("Mine", "Yours")] == ["Mine", "Yours"]

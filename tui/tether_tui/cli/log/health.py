@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 
+from tether.data import loads
 from tether.kernel import Context
 from tether.session import (
     LIBRARY,
@@ -18,6 +19,9 @@ from tether.session import (
     SessionRefused,
     Store,
 )
+from tether.session.header import FORMAT
+from tether.session.logfile import LogFiles
+from tether.session.skim import first_line
 from tether.session.views import PIPELINE
 from tether_plugins.logs.salvage import Salvage, plan_salvage, store_salvage
 from tether_plugins.logs.words import count, describe, when
@@ -36,7 +40,7 @@ async def check(ctx: Context, args: Namespace) -> int:
     except SessionRefused as error:
         refusal: str | None = str(error)
     else:
-        facts |= _diagnosis(found)
+        facts |= _diagnosis(entry, found)
         refusal = found.refusal or (found.owner and f"it is in use by {found.owner}")
         if found.refusal and not found.owner:
             facts["next"] = f"`tether log repair {args.session}` shows what can be saved"
@@ -45,18 +49,24 @@ async def check(ctx: Context, args: Namespace) -> int:
     return status.REFUSED if refusal else status.DONE
 
 
-def _diagnosis(found: Inspection) -> dict[str, str]:
+def _diagnosis(entry: Listed, found: Inspection) -> dict[str, str]:
     header = found.log.header
     added = Counter(record.type for record in found.log.records[found.kept :])
     parent = f", from {header.parent_session}" if header.parent_session else ""
     return {
         "header": f"{header.id}, made {when(header.created_at)} in {header.cwd or 'no folder'}{parent}",
-        "format": str(header.version),
+        "format": _format(entry),
         "records": f"{found.kept:,}" + (" can be read" if found.refusal else ", all keep the invariants"),
         "torn tail": count(found.torn_bytes, "byte") if found.torn_bytes else "none",
         "load adds": ", ".join(f"{number} {name}" for name, number in added.items()) or "no repair",
         "owner": found.owner or "none",
     }
+
+
+def _format(entry: Listed) -> str:
+    """A header is upgraded as it is read, so only the file tells."""
+    stored = loads(first_line(entry.path))["version"] if isinstance(entry.store, LogFiles) else FORMAT
+    return str(stored) if stored == FORMAT else f"{stored}, read as {FORMAT}"
 
 
 async def repair(ctx: Context, args: Namespace) -> int:
