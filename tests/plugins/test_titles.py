@@ -2,15 +2,17 @@ import asyncio
 
 import pytest
 
-from tests.kit import Hold
+from tests.kit import Hold, host_in
+from tests.server import ModelServer
 from tether import commands
 from tether.agent import AGENTS
 from tether.commands import COMMANDS
 from tether.host import UsageError
 from tether.llm import Failure
-from tether.session import SURFACE, TITLE
+from tether.session import SESSION_EVENT, SURFACE, TITLE
 from tether.testing import Say, running
 from tether_plugins import feedback, titles
+from tether_plugins.launch import launch
 from tether_plugins.titles import title_of
 
 
@@ -124,3 +126,18 @@ async def test_feedback_is_logged_and_kept_from_the_model(text, data):
         [record] = app.session.records
         assert (record.type, record.json()["data"]) == ("feedback/record", data)
         assert not app.session.view(SURFACE).history()
+
+
+async def test_the_title_request_goes_over_http_without_tools_or_thinking(tmp_path):
+    (patch := tmp_path / "patch.yml").write_text("- {id: titles, config: {delay_s: 0}}")
+    with ModelServer(["Done."]) as server:
+        server.title = "Parser repair"
+        async with launch(host_in(tmp_path, env=server.env, patches=(patch,))) as ctx:
+            agent, renamed = await ctx.use(AGENTS).create(), asyncio.Event()
+            ctx.on(SESSION_EVENT, lambda event: title_of(event.session) == server.title and renamed.set())
+            agent.followup("Fix it")
+            await renamed.wait()
+            await agent.idle()
+    [asked] = server.title_requests
+    assert (asked.body["thinking"], asked.history) == ({"type": "disabled"}, [("user", "Fix it")])
+    assert (len(server.requests), agent.last_end.kind) == (1, "completed")
