@@ -113,7 +113,7 @@ async def test_rename_export_and_delete(tmp_path):
         await user.press("ctrl+u", *"Beta", "enter")
         await user.sees("Renamed to Beta", "› Beta")
         for outcome in ("Exported to", "File exists"):
-            await act(user, "Export", "Markdown")
+            await act(user, "Export", "Export as")
             await user.press("2")
             await user.sees("Export to")
             await user.press("enter")
