@@ -192,6 +192,7 @@ async def test_a_session_goes_back_and_forth(origin, tmp_path):
         await go_on(app, back, "Back again")
         prompts = [message.text for message in app.model.requests[-1].messages if message.is_human]
         assert prompts[-2:] == ["oracle: carry on", "Back again"]
+        assert_dsh_resumes(await on_disk(app), tmp_path)
         assert_dsh_resumes(for_dsh(app.session), tmp_path)
 
 

@@ -151,9 +151,10 @@ class Sessions:
         contents = entry.store.read(entry)
         taken = {other.id for other in self._library.list() if isinstance(other.store, Store)}
         if contents.header.id in taken | self.live.keys():
-            contents = contents._replace(
-                header=contents.header.model_copy(update={"id": f"session-{new_id()}"})
-            )
+            from tether.session.formats import under_id
+
+            header = contents.header.model_copy(update={"id": f"session-{new_id()}"})
+            contents = contents._replace(header=header, records=under_id(contents.records, header.id))
         return contents, self._library.writer_for(contents.header)
 
 
