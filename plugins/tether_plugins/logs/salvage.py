@@ -24,6 +24,7 @@ from tether.session import (
     Store,
 )
 from tether.session.audit import AUDIT
+from tether.session.formats import under_id
 from tether.session.surface import message_of
 from tether_plugins.logs.rebuild import Keep, Rebuild, Scraps, merge, rebuild, sort_out, span
 from tether_plugins.logs.words import brief, count
@@ -84,7 +85,7 @@ def store_salvage(library: Library, salvage: Salvage) -> tuple[str, Path]:
             raise SessionRefused(f"{entry.id} cannot be rewritten: {error.strerror or error}") from None
     if any(other.id == header.id and isinstance(other.store, Store) for other in library.list()):
         header = header.model_copy(update={"id": f"session-{new_id()}"})
-    library.save(header, salvage.records)
+    library.save(header, under_id(salvage.records, header.id))
     return header.id, entry.path
 
 
