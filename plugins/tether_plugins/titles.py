@@ -14,6 +14,7 @@ from tether.data import Strict
 from tether.host import UsageError
 from tether.kernel import Context
 from tether.llm import LLM, History, Llm, Message, ModelConfig, Reply, Request
+from tether.safe import one_line
 from tether.session import TITLE, USER_MESSAGE, Log, Projection, Record, Session, Title, TitleSource
 
 inject = (COMMANDS, LLM)
@@ -25,7 +26,6 @@ INSTRUCTION = (
 )
 _FALLBACK_WORDS, _FALLBACK_BYTES = 5, 40
 _PROMPT_CHARS, _REPLY_TOKENS = 2000, 128
-_UNSEEN = r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff]"
 
 
 class Config(Strict, frozen=True):
@@ -43,15 +43,11 @@ def title_of(log: Log) -> str:
 
 def rename(session: Session, text: str) -> None:
     """Raises `UsageError` for a title that is blank or too long."""
-    if not (title := _one_line(text)):
+    if not (title := one_line(text)):
         raise UsageError("Give the session a title: /rename TITLE")
     if len(title.encode(errors="replace")) > MAX_BYTES:
         raise UsageError(f"That title is over the limit of {MAX_BYTES} bytes.")
     session.append(TITLE, Title(title=title, source=TitleSource(kind="user")))
-
-
-def _one_line(text: str) -> str:
-    return " ".join(re.sub(_UNSEEN, " ", text).split())
 
 
 def _cut(text: str, size: int) -> str:
@@ -64,7 +60,7 @@ def _opening(prompt: Record) -> str:
 
 def _fold_first_prompt(first: Record | None, record: Record) -> Record | None:
     if first is None and (message := USER_MESSAGE.match(record)):
-        return record if message.is_human and _one_line(_opening(record)) else None
+        return record if message.is_human and one_line(_opening(record)) else None
     return first
 
 
@@ -73,7 +69,7 @@ _FIRST_PROMPT: Projection[Record | None] = Projection("first-prompt", None, _fol
 
 def _tidied(answer: str) -> str:
     """Models think aloud, add a label or quotes, and explain themselves on later lines."""
-    lines = map(_one_line, answer.rpartition("</think>")[2].splitlines())
+    lines = map(one_line, answer.rpartition("</think>")[2].splitlines())
     names = (
         re.sub(r"(?i)^\W*(title|name)\W*:", "", line).strip(" \"'`*#“”「」。").rstrip(".") for line in lines
     )
@@ -119,7 +115,7 @@ def apply(ctx: Context, config: Config) -> None:
         session = frame.agent.session
         if frame.phase != "start" or session.latest(TITLE) or not (prompt := session.view(_FIRST_PROMPT)):
             return
-        title = _cut(" ".join(_one_line(_opening(prompt)).split()[:_FALLBACK_WORDS]), _FALLBACK_BYTES)
+        title = _cut(" ".join(one_line(_opening(prompt)).split()[:_FALLBACK_WORDS]), _FALLBACK_BYTES)
         session.append(
             TITLE, Title(title=title, message_seqs=(prompt.seq,), source=TitleSource(kind="fallback"))
         )

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
 
+from tether.safe import clean
 from tether.session import Log
 from tether.session.views import TRANSCRIPT, Call, Entry
-from tether_plugins.logs.words import brief, describe, facts, printable
+from tether_plugins.logs.words import brief, describe, facts
 from tether_plugins.titles import title_of
 
 _PARSER = MarkdownIt("commonmark")
@@ -31,7 +32,7 @@ def document(log: Log) -> str:
 
 
 def _entry(entry: Entry) -> Iterator[str]:
-    text = printable(entry.dated()).strip("\n")
+    text = clean(entry.dated()).strip("\n")
     if entry.kind in ("prompt", "reply"):
         yield text if _is_inert(text) else _fenced(text)
     else:
@@ -46,7 +47,7 @@ def _call(call: Call) -> Iterator[str]:
     yield " ".join(filter(None, [f"**{_literal(name)}**", subject and _code(subject), _literal(outcome)]))
     for text, language in ((arguments, "text"), (diff, "diff"), (output, "text")):
         if text.strip():
-            yield _fenced(printable(text), language)
+            yield _fenced(clean(text), language)
 
 
 def _is_inert(text: str) -> bool:

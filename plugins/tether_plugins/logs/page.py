@@ -10,9 +10,10 @@ from importlib.resources import files
 
 from markdown_it import MarkdownIt
 
+from tether.safe import clean
 from tether.session import Log
 from tether.session.views import TRANSCRIPT, Call, Entry
-from tether_plugins.logs.words import brief, describe, facts, printable
+from tether_plugins.logs.words import brief, describe, facts
 from tether_plugins.titles import title_of
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
@@ -53,7 +54,7 @@ def _entry(entry: Entry) -> str:
 
 
 def _rendered(markdown: str) -> str:
-    tokens = _MARKDOWN.parse(printable(markdown))
+    tokens = _MARKDOWN.parse(clean(markdown))
     for token in tokens:
         if token.type == "fence":
             token.info = ""  # it would become a class
@@ -76,4 +77,4 @@ def _diff(diff: str) -> str:
 
 
 def _text(text: str) -> str:
-    return escape(printable(text))
+    return escape(clean(text))

@@ -1,4 +1,4 @@
-"""Every place where a record names another by its seq."""
+"""A salvaged record may outlive what it cites."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tether.session import Record
+from tether.session.formats.numbering import repoint
 
 
 def renumbered(record: Record, seqs: Mapping[int, int]) -> dict[str, Any]:
@@ -13,18 +14,5 @@ def renumbered(record: Record, seqs: Mapping[int, int]) -> dict[str, Any]:
     fields: dict[str, Any] = record.json()
     if fields.pop("sourceEventSeqs", None) and (cites := [seqs[seq] for seq in record.cites if seq in seqs]):
         fields["sourceEventSeqs"] = cites
-    data = fields["data"]
-    _map(fields.get("surfaceOp"), seqs, "startSeq", "endSeq")
-    if isinstance(data, dict):
-        _map(data, seqs, "shadowedSeqs", "messageSeqs", "sourceEventSeq", "headerSeq", "throughSeq")
-        _map(data.get("shadowedRange"), seqs, "start", "end")
-        for target in data["targets"] if record.type == "image/offload" else ():
-            _map(target, seqs, "seq")
+    repoint(fields, seqs.__getitem__)
     return fields
-
-
-def _map(holder: object, seqs: Mapping[int, int], *keys: str) -> None:
-    if isinstance(holder, dict):
-        for key in holder.keys() & keys:
-            old = holder[key]
-            holder[key] = [seqs[seq] for seq in old] if isinstance(old, list) else seqs[old]

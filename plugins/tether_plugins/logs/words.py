@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from datetime import datetime
 from typing import NamedTuple
 
 from tether.data import dumps
+from tether.safe import one_line
 from tether.session import REQUEST_HEADER, Log
 from tether.session.views import Call
 
 _SUBJECTS = ("command", "pattern", "file_path", "path")
 _STATES = {"unknown": "outcome unknown", "not-started": "not started", "aborted": "stopped"}
-_CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class CallText(NamedTuple):
@@ -58,13 +57,8 @@ def when(ms: float) -> str:
 
 
 def brief(text: str, limit: int = 70) -> str:
-    line = " ".join(printable(text[: limit * 20]).split())
+    line = one_line(text[: limit * 20])
     return line if len(line) <= limit else line[: limit - 1] + "…"
-
-
-def printable(text: str) -> str:
-    """Without colour codes and controls, since an exported file may well be printed to a terminal."""
-    return _CONTROLS.sub("", text)
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

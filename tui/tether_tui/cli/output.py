@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from tether.data import dumps
 from tether.host import UsageError
-from tether_tui.safe import clean, reveal
+from tether.safe import clean, reveal
 
 
 def write(chunks: Iterable[bytes]) -> bool:

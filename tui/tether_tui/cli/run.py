@@ -12,6 +12,7 @@ from tether.agent import AGENTS, Agent
 from tether.data import dumps
 from tether.host import Host, UsageError
 from tether.kernel import TREE, Context, NotReady
+from tether.safe import clean
 from tether.session import (
     ASSISTANT_MESSAGE,
     SESSION_EVENT,
@@ -23,7 +24,6 @@ from tether.session.views.transcript import Entry, entries_of, entries_since
 from tether_tui.cli import status
 from tether_tui.cli.output import write
 from tether_tui.cli.tree import with_tree
-from tether_tui.safe import clean
 
 MAX_TASK_BYTES = 16 << 20
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from tether_tui.safe import clean
+from tether.safe import clean
 
 DONE = 0
 FAILED = 1

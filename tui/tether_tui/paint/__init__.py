@@ -9,13 +9,13 @@ turns it into a strip when it is shown.
     diff_rows(patch, width, margin="      ")
 """
 
+from tether.safe import clean, one_line, reveal
 from tether_tui.paint.cells import shorten_path
 from tether_tui.paint.diff import diff_counts, diff_rows
 from tether_tui.paint.figures import duration, quantity
 from tether_tui.paint.line import BLANK, Line, Part, Row, Span
 from tether_tui.paint.markdown import Markdown
 from tether_tui.paint.palette import Palette
-from tether_tui.safe import clean, one_line, reveal
 
 __all__ = [
     "BLANK",

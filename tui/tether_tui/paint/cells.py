@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.cells import cell_len, get_character_cell_size, split_graphemes
 
-from tether_tui.safe import one_line
+from tether.safe import one_line
 
 ELLIPSIS = "…"
 _NEVER_STARTS_A_ROW = "，。、；：！？）》」』】”’"

@@ -6,8 +6,8 @@ from difflib import SequenceMatcher
 from itertools import groupby, islice
 from typing import NamedTuple
 
+from tether.safe import reveal
 from tether_tui.paint.line import Line, Part, Row, Span, as_spans, cells, indented
-from tether_tui.safe import reveal
 
 _HUNK = re.compile(r"@@ -(\d{1,18})(?:,(\d{1,18}))? \+(\d{1,18})(?:,(\d{1,18}))? @@")
 _WORD = re.compile(r"[A-Za-z0-9_]+|\s+|.")

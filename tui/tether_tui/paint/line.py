@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
+from tether.safe import clean
 from tether_tui.paint.cells import ELLIPSIS, breaks, fit
-from tether_tui.safe import clean
 
 Span = tuple[str, str]
 """Text and its style."""

@@ -6,9 +6,9 @@ has surely begun, and the finished lines of an open fence are lifted out of the 
 
 import re
 
+from tether.safe import clean
 from tether_tui.paint.blocks import Block, Lifted, Painter, parse
 from tether_tui.paint.line import BLANK, Part, Row, as_spans
-from tether_tui.safe import clean
 
 _TABLE_RULE = re.compile(r"[ \t|:-]+")
 

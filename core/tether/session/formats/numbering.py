@@ -1,6 +1,6 @@
 """Records refer to each other by seq, so a step that adds or drops one must map every reference."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 Json = dict[str, Any]
@@ -14,6 +14,22 @@ def cited(record: Json) -> Iterator[int]:
         yield from range(first, last + 1)
 
 
+def repoint(record: Json, new: Callable[[int], int]) -> None:
+    """Change, in place, every seq that a record names outside its citations."""
+
+    def change(holder: object, *keys: str) -> None:
+        if isinstance(holder, dict):
+            for key in holder.keys() & keys:
+                holder[key] = [*map(new, holder[key])] if isinstance(holder[key], list) else new(holder[key])
+
+    change(record.get("surfaceOp"), "startSeq", "endSeq", "start", "end")
+    if isinstance(data := record["data"], dict) and not record.get("ignorable"):
+        change(data, "shadowedSeqs", "messageSeqs", "sourceEventSeq", "headerSeq", "throughSeq")
+        change(data.get("shadowedRange"), "start", "end")
+        for target in data["targets"] if record["type"] == "image/offload" else ():
+            change(target, "seq")
+
+
 class Numbering:
     def __init__(self) -> None:
         self._count = 0
@@ -25,27 +41,13 @@ class Numbering:
         return {"type": record["type"], "seq": self._count - 1, **record}
 
     def kept(self, old: Json) -> Json:
-        record = {**old, "seq": self._count, "data": self._data(old["type"], old["data"])}
+        record = {**old, "seq": self._count}
         if old.get("sourceEventSeqs"):
             record["sourceEventSeqs"] = [*map(self._new, cited(old))]
-        if isinstance(span := old.get("surfaceOp"), dict):
-            record["surfaceOp"] = self._span(span)
+        repoint(record, self._new)
         self._moved[old["seq"]] = self._count
         self._count += 1
         return record
-
-    def _data(self, name: str, data: Json) -> Json:
-        if name.startswith("compaction/") and "shadowedSeqs" in data:
-            seqs = [*map(self._new, data["shadowedSeqs"])]
-            return {**data, "shadowedRange": self._span(data["shadowedRange"]), "shadowedSeqs": seqs}
-        if name.startswith("session/title") and "messageSeqs" in data:
-            return {**data, "messageSeqs": [*map(self._new, data["messageSeqs"])]}
-        if name == "command/done" and "sourceEventSeq" in data:
-            return {**data, "sourceEventSeq": self._new(data["sourceEventSeq"])}
-        return data
-
-    def _span(self, span: Json) -> Json:
-        return {**span, "start": self._new(span["start"]), "end": self._new(span["end"])}
 
     def _new(self, seq: int) -> int:
         if seq not in self._moved:

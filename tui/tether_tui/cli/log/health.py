@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from tether.data import loads
 from tether.kernel import Context
+from tether.safe import one_line
 from tether.session import (
     LIBRARY,
     RECOVERED,
@@ -27,7 +28,6 @@ from tether_plugins.logs.salvage import Salvage, plan_salvage, store_salvage
 from tether_plugins.logs.words import count, describe, when
 from tether_tui.cli import status
 from tether_tui.cli.output import print_lines
-from tether_tui.safe import one_line
 
 
 async def check(ctx: Context, args: Namespace) -> int:

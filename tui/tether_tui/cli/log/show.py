@@ -14,12 +14,12 @@ from tether.data import dumps
 from tether.host import UsageError
 from tether.kernel import Context
 from tether.llm import Block
+from tether.safe import clean, reveal
 from tether.session import LIBRARY, SURFACE, Inspection, Log
 from tether.session.views import PRESSURE, STATS, TRANSCRIPT, Call, Entry
 from tether_plugins.logs.words import count, describe
 from tether_tui.cli import status
 from tether_tui.cli.output import print_json, print_lines
-from tether_tui.safe import clean, reveal
 
 _OUTPUT_LINES = 20
 _FIGURES = """turns steps calls retries tool_errors turn_errors turn_ms model_ms tool_ms first_token_ms
