@@ -115,7 +115,9 @@ def apply(ctx: Context, config: Config) -> None:
         session = frame.agent.session
         if frame.phase != "start" or session.latest(TITLE) or not (prompt := session.view(_FIRST_PROMPT)):
             return
-        title = _cut(" ".join(one_line(_opening(prompt)).split()[:_FALLBACK_WORDS]), _FALLBACK_BYTES)
+        title = _cut(" ".join(one_line(_opening(prompt)).split()[:_FALLBACK_WORDS]), _FALLBACK_BYTES).rstrip(
+            ",;:"
+        )
         session.append(
             TITLE, Title(title=title, message_seqs=(prompt.seq,), source=TitleSource(kind="fallback"))
         )

@@ -15,4 +15,6 @@ def renumbered(record: Record, seqs: Mapping[int, int]) -> dict[str, Any]:
     if fields.pop("sourceEventSeqs", None) and (cites := [seqs[seq] for seq in record.cites if seq in seqs]):
         fields["sourceEventSeqs"] = cites
     repoint(fields, seqs.__getitem__)
+    if record.type == "session-log-deepseek/delivery-accepted":
+        fields["data"]["throughSeq"] = seqs[fields["data"]["throughSeq"]]
     return fields

@@ -24,7 +24,7 @@ def repoint(record: Json, new: Callable[[int], int]) -> None:
 
     change(record.get("surfaceOp"), "startSeq", "endSeq", "start", "end")
     if isinstance(data := record["data"], dict) and not record.get("ignorable"):
-        change(data, "shadowedSeqs", "messageSeqs", "sourceEventSeq", "headerSeq", "throughSeq")
+        change(data, "shadowedSeqs", "messageSeqs", "sourceEventSeq", "headerSeq")
         change(data.get("shadowedRange"), "start", "end")
         for target in data["targets"] if record["type"] == "image/offload" else ():
             change(target, "seq")
