@@ -1,8 +1,8 @@
 import asyncio
 import marshal
 import os
-import shutil
 import re
+import shutil
 import subprocess
 import sys
 
