@@ -171,7 +171,7 @@ async def test_rewind_previews_then_restores_only_what_the_user_left_alone(tmp_p
         await user.sees("✓ remove a.txt", "! b.txt: changed by you")
         assert (tmp_path / "work/a.txt").exists()
         await user.press("enter")
-        await user.sees("Restored 1 file.", "First.")
+        await user.sees("Undid the changes to 1 file.", "First.")
         assert (user.draft, "Wrote." in user.screen) == ("Write both", False)
         assert {path.name: path.read_text() for path in (tmp_path / "work").iterdir()} == {"b.txt": "mine"}
 

@@ -17,6 +17,10 @@ class SessionRefused(Exception):
     """The session is in use, damaged or too new. The message gives the true cause; nothing was changed."""
 
 
+class NotALog(SessionRefused):
+    """The file is empty or has no header, so it never was a session."""
+
+
 class Header(Data, frozen=True):
     model_config = ConfigDict(extra="forbid")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,10 +58,10 @@ class Library:
         found = [entry for entry in found if entry.store in writable or entry.id not in own]
         return sorted(found, key=lambda entry: entry.modified, reverse=True)
 
-    def find(self, reference: str | None) -> Listed:
+    def find(self, reference: str | None, *, without: Collection[Listed] = ()) -> Listed:
         """By id, unique id prefix or path. With none, this folder's newest session of our own."""
         if reference is None:
-            here = self.list(self._host.cwd.resolve())
+            here = (entry for entry in self.list(self._host.cwd.resolve()) if entry not in without)
             if newest := next((entry for entry in here if isinstance(entry.store, Store)), None):
                 return newest
             raise UsageError(f"There is no session to continue in {self._host.cwd}.")

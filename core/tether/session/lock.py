@@ -13,6 +13,8 @@ from tether.files import make_private_folder
 from tether.session.header import SessionRefused
 from tether.session.layout import unescape
 
+_INSTEAD = "`tether log show` views it, and `tether log fork` makes a copy to go on with."
+
 _LOCK = "session.lock"  # holds nothing: by the format, a contender may empty it
 _PID = "session.pid"
 
@@ -75,7 +77,9 @@ def _take(folder: Path) -> int:
                     undo.pop_all()
                     return descriptor
             elif not _try(descriptor, fcntl.LOCK_SH):  # a shared holder is only asking, and soon gone
-                raise SessionRefused(f"{unescape(folder.name)} is in use by {_name_owner(folder)}")
+                raise SessionRefused(
+                    f"{unescape(folder.name)} is in use by {_name_owner(folder)}. {_INSTEAD}"
+                )
 
 
 def _try(descriptor: int, kind: int) -> bool:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from tether.data import explain, loads
 from tether.session.digest import Digest
 from tether.session.frames import MAGIC, BadFrame, unpack, unpack_past_damage
-from tether.session.header import FORMAT, Header, SessionRefused
+from tether.session.header import FORMAT, Header, NotALog, SessionRefused
 from tether.session.layout import newest_log, project_folder, unescape
 from tether.session.lock import owner_of
 from tether.session.plain import plain_frames
@@ -183,7 +183,11 @@ def read_log(data: bytes) -> LogFile:
         where = f"after seq {len(lines) - 2}" if len(lines) > 1 else "at its start"
         damage = f"the log is damaged {where}: {error}"
     if not lines:
-        raise SessionRefused(damage or ("the log has no header" if data else "the log is empty"))
+        raise (
+            SessionRefused(damage)
+            if damage
+            else NotALog(f"the log {'has no header' if data else 'is empty'}")
+        )
     header = read_header(lines[0])
     if not is_current(lines[0]):
         from tether.session.formats import upgrade_records
@@ -201,7 +205,7 @@ def read_header(line: bytes) -> Header:
     except (ValueError, KeyError, TypeError):
         version = None
     if not isinstance(version, int):
-        raise SessionRefused("this is not a session log: its first line is no header")
+        raise NotALog("this is not a session log: its first line is no header")
     if version > FORMAT:
         raise SessionRefused(f"unsupported version: log format {version} needs a newer tether")
     if 0 <= version < FORMAT:

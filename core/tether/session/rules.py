@@ -37,7 +37,9 @@ class Rules:
         """Raises `InvalidRecord`."""
         kind = declared(record.type)
         if kind is None and not record.ignorable and record.type not in t.OTHER_FORMAT_TYPES:
-            raise UnknownRecord(f"{record.type} is unknown and not marked ignorable: is its plugin missing?")
+            raise UnknownRecord(
+                f"{record.type} is unknown and not marked ignorable, so its plugin may be missing"
+            )
         if record.ignorable and (kind.ignorable if kind else record.type not in t.OTHER_FORMAT_TYPES):
             return
         if not (kind and kind.surface) and (record.placement or record.cites):

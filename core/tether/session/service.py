@@ -15,7 +15,7 @@ from tether.kernel import Cleanup, Context, Disposer, PerCaller, Registry, Servi
 from tether.llm import new_id
 from tether.session import snapshot
 from tether.session.fork import SESSION_FORKED, Forked, seed
-from tether.session.header import Header, SessionRefused
+from tether.session.header import Header, NotALog, SessionRefused
 from tether.session.journal import Journal
 from tether.session.library import Inspection, Library
 from tether.session.log import Log
@@ -72,10 +72,7 @@ class Sessions:
     async def resume(self, reference: str | Listed | None = None) -> Session:
         """See `Library.find`. What a crash left open is closed, and that repair is committed, once."""
         library = self._library
-        entry = (
-            reference if isinstance(reference, Listed) else await asyncio.to_thread(library.find, reference)
-        )
-        contents, writer = await asyncio.to_thread(self._open, entry)
+        entry, contents, writer, remarks = await asyncio.to_thread(self._find_and_open, reference)
         try:
             found = await library.examine(contents)
             if found.refusal:
@@ -94,9 +91,8 @@ class Sessions:
         session.first_new_seq = found.kept
         if isinstance(entry.store, Store):
             session.saved = Watermark(found.kept - 1)
-        if isinstance(entry.store, Store):
             await asyncio.to_thread(snapshot.keep, session, session.folder)
-        await _mark_resumed(self._go_live(session, writer), found)
+        await _mark_resumed(self._go_live(session, writer), found, remarks)
         return session
 
     async def fork(self, parent: Log, at: int | None = None) -> str:
@@ -142,27 +138,50 @@ class Sessions:
             raise
         return session
 
-    def _open(self, entry: Listed) -> tuple[Contents, Writer | None]:
-        """A log that is not ours is never written to: the session goes on in a copy."""
+    def _find_and_open(
+        self, reference: str | Listed | None
+    ) -> tuple[Listed, Contents, Writer | None, list[str]]:
+        """With what the user should be told. A stray file does not stand in the way of the newest session."""
+        stray: dict[Listed, str] = {}
+        while True:
+            entry = (
+                reference if isinstance(reference, Listed) else self._library.find(reference, without=stray)
+            )
+            try:
+                contents, writer, recorded = self._open(entry)
+            except NotALog as error:
+                if reference is not None:
+                    raise NotALog(f"{entry.path}: {error}") from None
+                stray[entry] = f"Passed over {entry.path}: {error}."
+                continue
+            remarks, cwd = [*stray.values()], self._library.cwd_of(contents.header)
+            if str(cwd) != recorded:
+                remarks.append(f"This session's folder {recorded or ''} is gone, so it goes on in {cwd}.")
+            return entry, contents, writer, remarks
+
+    def _open(self, entry: Listed) -> tuple[Contents, Writer | None, str | None]:
+        """With the folder that it recorded. A log that is not ours is never written to: it goes on in a copy."""
         if isinstance(entry.store, Store):
             if entry.id in self.live:
                 raise SessionRefused(f"{entry.id} is already open here")
-            return entry.store.open(entry)
+            contents, writer = entry.store.open(entry)
+            return contents, writer, contents.header.cwd
         contents = entry.store.read(entry)
+        recorded, cwd = contents.header.cwd, self._library.cwd_of(contents.header)
+        contents = contents._replace(header=contents.header.model_copy(update={"cwd": str(cwd)}))
         taken = {other.id for other in self._library.list() if isinstance(other.store, Store)}
         if contents.header.id in taken | self.live.keys():
             from tether.session.formats import under_id
 
             header = contents.header.model_copy(update={"id": f"session-{new_id()}"})
             contents = contents._replace(header=header, records=under_id(contents.records, header.id))
-        return contents, self._library.writer_for(contents.header)
+        return contents, self._library.writer_for(contents.header), recorded
 
 
-async def _mark_resumed(session: Session, found: Inspection) -> None:
+async def _mark_resumed(session: Session, found: Inspection, remarks: list[str]) -> None:
     if any(not record.ignorable for record in session.records[session.latest_seq(END_SEED) + 1 :]):
         session.append(END_SEED, EndSeed())
-    if str(session.cwd) != session.header.cwd:
-        text = f"This session's folder {session.header.cwd or ''} is gone, so it goes on in {session.cwd}."
+    for text in remarks:
         session.append(NOTICE, Notice(text=text, level="warning"))
     if report := found.recovered:
         session.append(RECOVERED, report)

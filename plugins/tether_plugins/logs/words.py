@@ -38,7 +38,7 @@ def describe(call: Call) -> CallText:
         outcome = f"exit {meta['exitCode']}" if "exitCode" in meta else str(meta.get("summary") or "")
     elif settled := meta.get("settled"):
         outcome = f"interrupted, {settled}"
-    output = "\n".join(map(str, filter(None, [call.end and call.end.message.text, meta.get("output")])))
+    output = call.end.message.text if call.end else ""
     return CallText(brief(call.use.name), subject, brief(outcome), arguments, diff, output)
 
 

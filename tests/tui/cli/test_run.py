@@ -178,3 +178,22 @@ def test_a_patch_for_the_screen_is_known_to_every_command(tether):
 def test_a_plugin_given_as_a_patch_is_explained(tether):
     (tether.cwd / "mine.py").write_text("def apply(ctx, config): ...")
     assert "- insert: [{id: mine, name: ./mine.py}]" in tether("run", "--patch", "mine.py", "Hi").stderr
+
+
+@pytest.mark.parametrize("junk", [b"", b"garbage\n"])
+def test_continue_passes_over_a_file_that_is_no_log_and_says_so(tether, junk):
+    tether("run", "First", replies=["One."])
+    log = the_log()
+    (stray := log.parents[1] / "session-stray" / log.name).parent.mkdir()
+    stray.write_bytes(junk)
+    done = tether("run", "--continue", "Second", replies=["Two."])
+    assert (done.returncode, tether.server.requests[-1].history[0]) == (0, ("user", "First"))
+    assert str(stray) in done.stderr
+
+
+def test_a_copy_of_a_log_whose_folder_is_gone_belongs_to_the_current_one(tether):
+    header = {"type": "session", "version": 4, "id": "far", "createdAt": 0, "cwd": "/no/such/folder"}
+    (outside := tether.cwd / "far.jsonl").write_text(json.dumps(header) + "\n")
+    assert "/no/such/folder is gone" in tether("run", "--resume", outside, "First", replies=["One."]).stderr
+    again = tether("run", "--continue", "Second", replies=["Two."])
+    assert (again.returncode, again.stderr) == (0, "")

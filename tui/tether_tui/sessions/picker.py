@@ -181,7 +181,7 @@ class Picker(View):
         if session and (excerpt := self._finder.excerpts.get(session.entry.id)):
             notes.append(Line(("found  ", "accent"), excerpt))
         rows = [row for note in notes if note for row in note.wrap(width, margin="  ")]
-        for entry in self._exchange:
+        for entry in self._exchange if session else ():
             text = one_line(entry.text[: width * room])
             if entry.kind == "prompt":
                 rows.append(Line((text, "bold")).clip(width, margin=("  › ", "accent")))

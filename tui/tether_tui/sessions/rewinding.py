@@ -68,6 +68,8 @@ async def _restore(screen: Screen, plan: Rewind) -> None:
     skipped = await asyncio.to_thread(restore, plan)
     done = len(plan.restores) - len(skipped)
     if done > 0:
-        screen.say(f"Restored {done} file{'s' * (done != 1)}. What was replaced is in {plan.kept}")
+        screen.say(
+            f"Undid the changes to {done} file{'s' * (done != 1)}. What was replaced is in {plan.kept}"
+        )
     for reason in skipped:
         screen.say(f"Not restored: {reason}", "warning")
