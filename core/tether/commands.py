@@ -62,5 +62,5 @@ class Commands:
 
 
 def apply(ctx: Context, config: object) -> None:
-    commands: Registry[Command] = Registry("command")
+    commands: Registry[Command] = Registry("command", prefix="/")
     ctx.provide(COMMANDS, PerCaller(lambda caller: Commands(caller, commands)))

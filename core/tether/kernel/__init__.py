@@ -16,11 +16,14 @@ from tether.kernel.errors import (
 )
 from tether.kernel.events import UNAIMED, Aim, Bail, Emit, Next, Parallel, Scope, Serial, Waterfall
 from tether.kernel.fiber import FAULT, PLUGIN, SERVICE, STATUS, Fault, Fiber, Hold, State, Status
+from tether.kernel.inspection import provides, registrations, waits_for
 from tether.kernel.registry import Registry
 from tether.kernel.services import PerCaller, Service
+from tether.kernel.trace import DISPATCHED, Dispatch, Ran
 from tether.kernel.tree import TREE, Failed, Move, NotReady, Swapped, Tree, admitted, settled
 
 __all__ = [
+    "DISPATCHED",
     "FAULT",
     "PLUGIN",
     "SERVICE",
@@ -33,6 +36,7 @@ __all__ = [
     "Bail",
     "Cleanup",
     "Context",
+    "Dispatch",
     "Disposer",
     "DuplicateEntry",
     "DuplicateService",
@@ -52,6 +56,7 @@ __all__ = [
     "NotReady",
     "Parallel",
     "PerCaller",
+    "Ran",
     "Registry",
     "Scope",
     "Serial",
@@ -62,5 +67,8 @@ __all__ = [
     "Tree",
     "Waterfall",
     "admitted",
+    "provides",
+    "registrations",
     "settled",
+    "waits_for",
 ]

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import asyncio
 import inspect
-import logging
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, Protocol, TypeAlias, TypeVar, overload
 
-from tether.kernel.bus import Bus, Listener, require_event
-from tether.kernel.effects import Disposer, detach
-from tether.kernel.errors import FAILURES, as_failure
+from tether.kernel import modes
+from tether.kernel.bus import Bus, Listener, Wrapper, require_event
+from tether.kernel.effects import Disposer
 from tether.kernel.events import UNAIMED, Aim, Bail, Emit, Event, Next, Parallel, Scope, Serial, Waterfall
-from tether.kernel.fiber import FAULT, Fault, Fiber, Hold
+from tether.kernel.fiber import FAULT, Fault, Fiber
+from tether.kernel.trace import Trace, Untraced
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -85,14 +85,20 @@ class Dispatcher:
             if isinstance(event, Bail) and inspect.iscoroutinefunction(call):
                 raise TypeError(f"a listener of {event!r} cannot be async")
 
+            spent = False
+
             def call_once(payload: object, *proceed: Next[object]) -> object:
-                # A dispatch that began earlier may still hold this listener in its snapshot.
-                entry.call = lambda payload, *proceed: proceed[0]() if proceed else None
+                nonlocal spent
+                if spent:  # A dispatch that began earlier still held this listener in its snapshot.
+                    return proceed[0]() if proceed else None
+                spent = True
                 dispose()
                 return call(payload, *proceed)
 
-            entry = Listener(call_once if once else call, self.fiber, None if everywhere else self.scope)
-            dispose = self.fiber.effects.add(self._bus.add(event, entry, prepend))
+            scope = None if everywhere else self.scope
+            entry = Listener(event, call, self.fiber, scope, call_once if once else call)
+            dispose = self.fiber.effects.add(self._bus.add(entry, prepend))
+            dispose.label = partial(self._bus.label, entry)
             return dispose
 
         def decorate(call: Callable[..., Any]) -> Callable[..., Any]:
@@ -101,42 +107,33 @@ class Dispatcher:
 
         return decorate if listener is None else register(listener)
 
+    def wrap_listeners(self, wrapper: Wrapper) -> Disposer:
+        """Have every listener, present and to come, called through what `wrapper` makes of it."""
+        self.fiber.require_open()
+        self._bus.wrap(wrapper)
+        return self.fiber.effects.add(lambda: self._bus.wrap(None))
+
     def emit(self, event: Emit[T], payload: T, scope: Aim = UNAIMED) -> None:
-        for listener in self._bus.listeners(event, Emit, scope):
-            try:
-                result = listener.call(payload)
-            except (Exception, SystemExit) as error:
-                if not event.contained:
-                    raise as_failure(error) from error.__cause__
-                listener.fiber.ctx.report(as_failure(error))
-            else:
-                if result is not None and inspect.iscoroutine(result):
-                    detach(_finish_alone(listener, result, event))
+        listeners = self._bus.listeners(event, Emit, scope)
+        if self._bus.traced:
+            with Trace(self, event, listeners) as trace:
+                modes.emit(trace.listeners, payload, event.contained)
+        elif listeners:
+            modes.emit(listeners, payload, event.contained)
 
     def bail(self, event: Bail[T, R], payload: T, scope: Aim = UNAIMED) -> R | None:
-        for listener in self._bus.listeners(event, Bail, scope):
-            try:
-                answer: R | None = listener.call(payload)
-            except SystemExit as error:
-                raise as_failure(error) from None
-            if answer is not None and answer is not False:
-                return answer
-        return None
+        with self._dispatch(event, Bail, scope) as run:
+            answer: R | None = run.gave(modes.bail(run.listeners, payload))
+            return answer
 
     async def serial(self, event: Serial[T, R], payload: T, scope: Aim = UNAIMED) -> R | None:
-        listeners = self._bus.listeners(event, Serial, scope)
-        with Hold(*(listener.fiber for listener in listeners)):
-            for listener in listeners:
-                answer: R | None = await _call(listener, payload)
-                if answer is not None and answer is not False:
-                    return answer
-        return None
+        with self._dispatch(event, Serial, scope) as run:
+            answer: R | None = run.gave(await modes.serial(run.listeners, payload))
+            return answer
 
     async def parallel(self, event: Parallel[T], payload: T, scope: Aim = UNAIMED) -> None:
-        calls = [_call(listener, payload) for listener in self._bus.listeners(event, Parallel, scope)]
-        results = await asyncio.gather(*calls, return_exceptions=True)
-        if errors := [as_failure(result) for result in results if isinstance(result, BaseException)]:
-            raise ExceptionGroup(f"{event.name}: {'; '.join(map(str, errors))}", errors)
+        with self._dispatch(event, Parallel, scope) as run:
+            await modes.parallel(run.listeners, payload)
 
     async def waterfall(
         self,
@@ -147,49 +144,21 @@ class Dispatcher:
         answered: Callable[[Fiber, R], None] | None = None,
     ) -> R:
         """Run the listeners around `last`. `answered` is told what each one returned, innermost first."""
-        listeners = self._bus.listeners(event, Waterfall, scope)
-        remaining = iter(listeners)
-
-        async def proceed() -> R:
-            if (listener := next(remaining, None)) is None:
-                return await last()
-            result: R = await _call(listener, payload, proceed)
-            if answered:
-                answered(listener.fiber, result)
-            return result
-
-        with Hold(*(listener.fiber for listener in listeners)):
-            return await proceed()
+        with self._dispatch(event, Waterfall, scope) as run:
+            return run.gave(await modes.waterfall(run.listeners, payload, last, answered))
 
     def report(self, error: BaseException) -> None:
         """Make known an error of this Fiber that has no caller to go to."""
         fault = Fault(self.fiber, error)
         if not self._bus.listeners(FAULT, Emit, UNAIMED):
-            _log(fault)
+            fault.log()
         try:
             self.emit(FAULT, fault)
         except Exception as second:  # Reporting this one too could go on for ever.
-            _log(fault)
-            _log(Fault(self.fiber, second))
+            fault.log()
+            Fault(self.fiber, second).log()
 
-
-async def _call(listener: Listener, *arguments: object) -> Any:
-    try:
-        result = listener.call(*arguments)
-        return await result if inspect.isawaitable(result) else result
-    except SystemExit as error:
-        raise as_failure(error) from None
-
-
-async def _finish_alone(listener: Listener, work: Awaitable[object], event: Event) -> None:
-    try:
-        await work
-    except FAILURES as error:
-        if event.name == FAULT.name:
-            _log(Fault(listener.fiber, as_failure(error)))
-        else:
-            listener.fiber.ctx.report(as_failure(error))
-
-
-def _log(fault: Fault) -> None:
-    logging.getLogger("tether").error("%s", fault.describe())
+    def _dispatch(self, event: Event, mode: type[Event], scope: Aim) -> Trace | Untraced:
+        """`emit` does this in line: it runs for every chunk and record."""
+        listeners = self._bus.listeners(event, mode, scope)
+        return Trace(self, event, listeners) if self._bus.traced else Untraced(listeners)

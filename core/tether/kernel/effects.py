@@ -31,12 +31,14 @@ def detach(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
 class Effect:
     """Cleanups that run last to first, each awaited. An error is reported and skips the rest."""
 
-    __slots__ = ("_cleanups", "_owner", "_started", "task")
+    __slots__ = ("_cleanups", "_owner", "_started", "label", "task")
 
     def __init__(self, owner: Effects, cleanups: list[Cleanup]) -> None:
         self._owner = owner
         self._cleanups = cleanups
         self._started = False
+        self.label: Callable[[], str] | None = None
+        """Says what it registered, for a person."""
         self.task: asyncio.Task[None] | None = None
         """Set once the undoing has had to wait for something."""
 
@@ -50,6 +52,13 @@ class Effect:
     def __await__(self) -> Generator[Any, None, None]:
         if self.task:
             yield from asyncio.shield(self.task).__await__()
+
+    def labels(self) -> Iterator[str]:
+        if self.label and not self._started:
+            yield self.label()
+        for cleanup in self._cleanups:
+            if isinstance(cleanup, Effect):
+                yield from cleanup.labels()
 
     def _advance(self) -> Awaitable[object] | None:
         """Run cleanups up to the first that has to be awaited."""
@@ -85,6 +94,9 @@ class Effects:
 
     def __len__(self) -> int:
         return len(self._live)
+
+    def labels(self) -> list[str]:
+        return [label for effect in self._live for label in effect.labels()]
 
     def add(self, *cleanups: Cleanup) -> Effect:
         for cleanup in cleanups:
@@ -133,6 +145,7 @@ class Effects:
 
         task = asyncio.get_running_loop().create_task(run(), name=getattr(work, "__qualname__", None))
         effect = self.add(cancel)
+        effect.label = lambda: f"task {task.get_name().rpartition('.')[2]}"
         task.add_done_callback(finished)
         return task
 

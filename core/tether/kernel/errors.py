@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import traceback
+from collections.abc import Collection
 from typing import ClassVar
 
 
@@ -61,6 +62,14 @@ def as_failure(error: BaseException) -> Exception:
     if (task := asyncio.current_task()) and task.cancelling():
         raise error
     return Aborted("was cancelled").with_traceback(error.__traceback__)
+
+
+def did_you_mean(name: str, names: Collection[str]) -> str:
+    """Words to put after a name that is not among `names`, if one of them is near it."""
+    import difflib
+
+    near = [] if name in names else difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.75)
+    return f" (did you mean {near[0]!r}?)" if near else ""
 
 
 def describe(error: BaseException) -> str:

@@ -17,6 +17,11 @@ class Event:
     def __init__(self, name: str) -> None:
         self.name: Final = name
 
+    @property
+    def mode(self) -> str:
+        """The method of a Context that sends it."""
+        return type(self).__name__.lower()
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
 

@@ -7,6 +7,7 @@ and eager tasks behave alike, and ends by comparing what is loaded with what is 
 from __future__ import annotations
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Generator
 from enum import Enum
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -41,6 +42,9 @@ class Fault(NamedTuple):
 
     def describe(self) -> str:
         return f"plugin {self.fiber.name}: {describe(self.error)}"
+
+    def log(self) -> None:
+        logging.getLogger("tether").error("%s", self.describe())
 
 
 STATUS: Emit[Status] = Emit("internal/status", contained=True)

@@ -19,9 +19,10 @@ _GLOBAL = Scope("global")
 
 
 class Registry(Generic[T]):
-    def __init__(self, what: str, on_change: Callable[[], None] | None = None) -> None:
-        """`what` names an entry in errors, such as "tool"."""
+    def __init__(self, what: str, on_change: Callable[[], None] | None = None, *, prefix: str = "") -> None:
+        """`what` names an entry to a person, such as "tool". `prefix` is what they type before its name."""
         self._what = what
+        self._prefix = prefix
         self._on_change = on_change
         self._layers: dict[Scope, dict[str, tuple[T, Fiber]]] = {}
         self._views: WeakKeyDictionary[Scope, Mapping[str, T]] = WeakKeyDictionary()
@@ -39,7 +40,9 @@ class Registry(Generic[T]):
                 del self._layers[scope]
             self._changed(scope)
 
-        dispose = ctx.effect(lambda: remove)
+        ctx.fiber.require_open()
+        dispose = ctx.fiber.effects.add(remove)
+        dispose.label = lambda: f"{self._what} {self._prefix}{name}"
         self._layers.setdefault(scope, {})[name] = (value, ctx.fiber)
         self._changed(scope)
         return dispose

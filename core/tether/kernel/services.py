@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, Any, Final, Generic, TypeAlias, TypeVar
 
+from tether.kernel.errors import did_you_mean
+
 if TYPE_CHECKING:
     from tether.kernel.context import Context
     from tether.kernel.fiber import Fiber
@@ -69,6 +71,9 @@ class Services:
     def available(self, slot: Slot) -> Provision | None:
         provision = self.published.get(slot)
         return provision if provision and provision.provider.active else None
+
+    def hint(self, name: str) -> str:
+        return did_you_mean(name, [published for published, _ in self.published])
 
     def consumers(self, slot: Slot) -> list[Fiber]:
         return list(self._consumers.get(slot, ()))
