@@ -47,6 +47,8 @@ class Host:
     patches: tuple[Path, ...] = ()
     safe: bool = False
     """Load built-in plugins only."""
+    reload_code: bool = False
+    """Reload a plugin when its code is saved. Patches are refreshed either way."""
 
 
 HOST: Service[Host] = Service("host")

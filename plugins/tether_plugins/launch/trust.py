@@ -1,15 +1,16 @@
 """A project's plugins and patches run unsandboxed, so they load only as the user last approved them.
 
 The approval is a hash of every such file's path and bytes. It is kept in the home, out of the
-project's reach. Finding and hashing the files runs none of them.
+project's reach. Finding and hashing the files runs none of them, and each is read once: what
+loads is the bytes that were hashed.
 """
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tether.files import write_private
@@ -19,19 +20,30 @@ from tether_plugins.launch.folders import Folder, project_folder
 MAX_FILES = 2000
 MAX_BYTES = 64 * 1024 * 1024
 
+_until_exit: set[Path] = set()
+"""The records of the projects whose further saves are trusted."""
+
 
 @dataclass
 class Trust:
-    files: tuple[Path, ...] = ()
-    """All that the project would have tether apply or run."""
+    content: Mapping[Path, bytes] = field(default_factory=dict, repr=False)
     trusted: bool = True
-    """Also true if there are no such files."""
+    """Also true if there are no files."""
     obstacle: str | None = None
     """Why the files cannot be trusted as they are, such as one being unreadable."""
+    named: frozenset[Path] = frozenset()
+    """The patch, and every include and plugin that the project names, existing or not."""
+    found: tuple[Path, ...] = ()
+    """The plugins in its plugin folder."""
     _record: tuple[Path, bytes] | None = None
 
-    def grant(self) -> None:
-        """Trust the files as they were when this was made: a change since then is not covered."""
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """All that the project would have tether apply or run."""
+        return tuple(self.content)
+
+    def grant(self, *, until_exit: bool = False) -> None:
+        """Trust the files as they were when this was made. A later change is covered only by `until_exit`."""
         if self.obstacle:
             raise UsageError(f"This project cannot be trusted: {self.obstacle}")
         if self._record:
@@ -39,7 +51,27 @@ class Trust:
                 write_private(*self._record)
             except OSError as error:
                 raise UsageError(f"Cannot save {self._record[0]}: {error.strerror}") from None
+            if until_exit:
+                _until_exit.add(self._record[0])
         self.trusted = True
+
+
+class _TooMuch(Exception):
+    pass
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.content: dict[Path, bytes] = {}
+        self._size = 0
+
+    def __call__(self, file: Path) -> bytes:
+        if file not in self.content:
+            self._size += file.stat().st_size
+            if len(self.content) >= MAX_FILES or self._size > MAX_BYTES:
+                raise _TooMuch(f"its plugins exceed the limit of {MAX_FILES} files or 64 MB")
+            self.content[file] = file.read_bytes()
+        return self.content[file]
 
 
 def project_trust(host: Host) -> Trust:
@@ -48,58 +80,40 @@ def project_trust(host: Host) -> Trust:
         return Trust()
     import hashlib
 
-    files: dict[Path, None] = {}
-    digest, size = hashlib.sha256(), 0
+    from tether.kernel.entries.imports import code_of, package_files
+
+    read, found = _Reader(), folder.plugins()
     try:
-        for file in _files(folder):
-            files[file] = None
-            size += file.stat().st_size
-            if len(files) > MAX_FILES or size > MAX_BYTES:
-                return Trust(
-                    tuple(files), False, f"its plugins exceed the limit of {MAX_FILES} files or 64 MB"
-                )
-            name = os.fsencode(os.path.relpath(file, folder.path))
-            digest.update(name + b"\0" + hashlib.sha256(file.read_bytes()).digest())
+        documents, plugins = _named_by(folder, read)
+        for file in filter(os.path.isfile, documents):
+            read(file)
+        for plugin in [*plugins, *found]:
+            code_of(plugin, read)
+            if os.path.isfile(plugin / "__init__.py"):
+                for file in package_files(plugin):
+                    read(file)
+    except _TooMuch as error:
+        return Trust(read.content, False, str(error))
     except OSError as error:
-        return Trust(tuple(files), False, f"cannot read {error.filename}: {error.strerror}")
-    if not files:
+        return Trust(read.content, False, f"cannot read {error.filename}: {error.strerror}")
+    if not read.content:
         return Trust()
+    digest = hashlib.sha256()
+    for file, data in sorted(read.content.items()):
+        digest.update(os.fsencode(os.path.relpath(file, folder.path)) + b"\0" + hashlib.sha256(data).digest())
     place = hashlib.sha256(os.fsencode(host.cwd.resolve())).hexdigest()
-    record, content = host.home.config / "trusted" / place, digest.hexdigest().encode()
-    trusted = False
+    record, hashed = host.home.config / "trusted" / place, digest.hexdigest().encode()
+    trusted = record in _until_exit
     with suppress(OSError):
-        trusted = record.read_bytes() == content
-    return Trust(tuple(files), trusted, None, (record, content))
+        trusted = trusted or record.read_bytes() == hashed
+    named = frozenset([*documents, *plugins, *found])
+    return Trust(read.content, trusted, None, named, tuple(found), (record, hashed))
 
 
-def _files(folder: Folder) -> Iterator[Path]:
-    for path in dict.fromkeys([*_named_by(folder.patch), *folder.plugins()]):
-        if os.path.isfile(path):
-            yield path
-        elif os.path.isfile(path / "__init__.py"):
-            yield from _package_files(path)
-
-
-def _package_files(package: Path) -> Iterator[Path]:
-    visited = set()
-    for parent, folders, names in os.walk(package, followlinks=True, onerror=_raise):
-        if (real := os.path.realpath(parent)) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        # Neither cached bytecode nor a hidden file can be imported, and both change by themselves.
-        folders[:] = sorted(name for name in folders if name != "__pycache__" and name[0] != ".")
-        yield from filter(Path.is_file, (Path(parent, name) for name in sorted(names) if name[0] != "."))
-
-
-def _raise(error: OSError) -> None:
-    raise error
-
-
-def _named_by(patch: Path) -> list[Path]:
-    """The patch, and each path in it or in what it includes, disabled or not."""
-    if not os.path.isfile(patch):
-        return []
+def _named_by(folder: Folder, read: _Reader) -> tuple[list[Path], list[Path]]:
+    """The patch with all that it includes, and each plugin that they give by path, disabled or not."""
+    if not os.path.isfile(folder.patch):
+        return [folder.patch], []
     from tether.kernel.entries.document import PatchError
     from tether.kernel.entries.rows import Insert, Row, read_patches, read_rows, rows_of, walk
 
@@ -107,7 +121,7 @@ def _named_by(patch: Path) -> list[Path]:
     rows: list[Row] = []
     includes: list[Path | None] = []
     with suppress(PatchError):
-        for item in read_patches(patch):
+        for item in read_patches(folder.patch, read):
             if isinstance(item, Insert):
                 rows += item.rows
                 continue
@@ -116,10 +130,10 @@ def _named_by(patch: Path) -> list[Path]:
                 rows += rows_of(item.values.get("config"), item.origin)
     includes += [row.include for row in walk(rows)]
     seen: dict[Path, None] = {}
-    while includes and len(seen) <= MAX_FILES:
-        if (file := includes.pop()) and file not in seen and os.path.isfile(file):
+    while includes:
+        if (file := includes.pop()) and file not in seen:
             seen[file] = None
             with suppress(PatchError):
-                rows += (found := read_rows(file))
+                rows += (found := read_rows(file, read) if os.path.isfile(file) else ())
                 includes += [row.include for row in walk(found)]
-    return [patch, *seen, *(row.name for row in walk(rows) if isinstance(row.name, Path))]
+    return [folder.patch, *seen], [row.name for row in walk(rows) if isinstance(row.name, Path)]

@@ -44,6 +44,7 @@ def host_of(args: argparse.Namespace) -> Host:
         backend=getattr(args, "backend", None),
         patches=tuple(path.absolute() for path in args.patch),
         safe=args.safe,
+        reload_code=args.command is None or getattr(args, "reload", False),
     )
 
 
@@ -77,6 +78,7 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
     if command == "run":
         parser.add_argument("task", metavar="TASK", help="what to do; - reads it from stdin")
         parser.add_argument("--json", action="store_true", help="print the header, then each new record")
+        parser.add_argument("--reload", action="store_true", help="reload a plugin when its code is saved")
     if command in (None, "run"):
         _add_session_options(parser)
     _add_tree_options(parser)

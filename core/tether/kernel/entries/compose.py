@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tether.kernel.entries.document import Origin, PatchError
+from tether.kernel.entries.document import Origin, PatchError, Read, from_disk
 from tether.kernel.entries.rows import Change, Insert, Patch, Row, read_rows, rows_of, walk
 
 MAX_INCLUDES = 100
@@ -29,7 +29,7 @@ def compose(patches: Iterable[Patch]) -> Composition:
     return Composition(draft.build(None), draft.warnings)
 
 
-def expand_includes(composition: Composition) -> Composition:
+def expand_includes(composition: Composition, read: Read = from_disk) -> Composition:
     """Give each include the rows of its file. This comes last, so that no patch reaches into one."""
     warnings = list(composition.warnings)
     count = 0
@@ -43,7 +43,7 @@ def expand_includes(composition: Composition) -> Composition:
                 raise PatchError(row.origin, f"{row.include} includes itself")
             if count > MAX_INCLUDES:
                 raise PatchError(row.origin, f"more than the limit of {MAX_INCLUDES} includes")
-            children, duplicates = compose([Insert(row.origin, read_rows(row.include))])
+            children, duplicates = compose([Insert(row.origin, read_rows(row.include, read))])
             warnings.extend(duplicates)
             inner, chain = f"{prefix}{row.id}/", (*chain, row.include)
         return replace(row, id=prefix + row.id, children=tuple(expand(c, inner, chain) for c in children))

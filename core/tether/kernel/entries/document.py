@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,10 +46,17 @@ class Items(list[Any]):
     origins: list[Origin]
 
 
-def read_document(file: Path) -> object:
+Read = Callable[[Path], bytes]
+
+
+def from_disk(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(MAX_SIZE + 1)
+
+
+def read_document(file: Path, read: Read = from_disk) -> object:
     try:
-        with file.open("rb") as stream:
-            return parse_document(stream.read(MAX_SIZE + 1), file)
+        return parse_document(read(file), file)
     except OSError as error:
         raise PatchError(Origin(file), f"cannot be read: {error.strerror}") from None
 

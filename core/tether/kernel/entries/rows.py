@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tether.kernel.entries.document import Fields, Items, Origin, PatchError, read_document
+from tether.kernel.entries.document import Fields, Items, Origin, PatchError, Read, from_disk, read_document
 from tether.kernel.entries.expression import Expression
 
 
@@ -56,17 +56,17 @@ def walk(rows: Iterable[Row]) -> Iterator[Row]:
         yield from walk(row.children)
 
 
-def read_patches(file: Path) -> list[Patch]:
+def read_patches(file: Path, read: Read = from_disk) -> list[Patch]:
     if file.suffix == ".py":
         row = f"- insert: [{{id: {file.stem}, name: ./{file.name}}}]"
         raise PatchError(
             Origin(file), f"this is a plugin, not a patch; to load it, write a patch with `{row}`"
         )
-    return [_patch(fields) for fields in _mappings(read_document(file), Origin(file, 1))]
+    return [_patch(fields) for fields in _mappings(read_document(file, read), Origin(file, 1))]
 
 
-def read_rows(file: Path) -> tuple[Row, ...]:
-    return rows_of(read_document(file), Origin(file, 1))
+def read_rows(file: Path, read: Read = from_disk) -> tuple[Row, ...]:
+    return rows_of(read_document(file, read), Origin(file, 1))
 
 
 def rows_of(value: object, origin: Origin) -> tuple[Row, ...]:
