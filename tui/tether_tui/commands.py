@@ -7,6 +7,7 @@ from tether.commands import COMMANDS, Command
 from tether.host import Preset, UsageError
 from tether.kernel import Context
 from tether_plugins.permissions import PERMISSIONS, PRESETS
+from tether_tui.extend import KEYS
 from tether_tui.keys import HELP
 from tether_tui.paint import Line
 from tether_tui.service import SCREEN
@@ -40,7 +41,11 @@ def apply(ctx: Context, config: object) -> None:
             (f"/{each.name}", each.description + (f" ({each.key.title()})" if each.key else ""))
             for each in commands.starting("", agent.scope)
         ]
-        await screen.ask(Sheet(Line(("Keys and commands", "bold")), entries=[*HELP, ("", ""), *listed]))
+        keys = ctx.get(KEYS)
+        bound = [(key.title(), each.description) for key, each in keys.bound().items()] if keys else []
+        await screen.ask(
+            Sheet(Line(("Keys and commands", "bold")), entries=[*HELP, *bound, ("", ""), *listed])
+        )
 
     commands.register(Command("new", "Start a new session", new, aliases=("clear",)))
     commands.register(Command("quit", "Leave tether", quit, aliases=("exit",)))

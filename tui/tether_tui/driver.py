@@ -58,6 +58,11 @@ class Driver(LinuxDriver):
         self.write(RESTORE_TITLE)
         super().stop_application_mode()
 
+    def write(self, data: str) -> None:
+        """While an editor has the terminal, nothing empties the writer's queue."""
+        if self._writer_thread and self._writer_thread.is_alive():
+            super().write(data)
+
     def run_input_thread(self) -> None:
         parser = XTermParser()
         decode = codecs.getincrementaldecoder("utf-8")("replace").decode

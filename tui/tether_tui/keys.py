@@ -119,7 +119,9 @@ class Keys:
     def _anywhere(self, key: str) -> bool:
         """The keys that also work under a card."""
         screen = self._screen
-        scroller = (screen.side[0] if screen.overlaid and screen.side else screen.main).scroller
+        scroller = (
+            screen.column.panes[0] if screen.overlaid and screen.column.panes else screen.main
+        ).scroller
         match key:
             case "pageup":
                 scroller.page_up()
@@ -135,17 +137,17 @@ class Keys:
                 return len(key) > 1 and self._run_bound(key)
         return True
 
-    def _bound(self, key: str) -> str | None:
-        """The command that has this key."""
+    def _bound(self, key: str) -> bool:
         screen = self._screen
-        commands = screen.chat.commands("") if screen.chat and not screen.holding else ()
-        return next((f"/{each.name}" for each in commands if each.key == key), None)
+        return screen.chat is not None and not screen.holding and screen.chat.binds(key)
 
     def _run_bound(self, key: str) -> bool:
-        command, chat = self._bound(key), self._screen.chat
-        if command and not self._dialog.card:  # a card that it opens was asked for
+        if not ((chat := self._screen.chat) and self._bound(key)):
+            return False
+        if not self._dialog.card:  # a card that it opens was asked for
             self._dialog.arm()
-        return bool(command and chat and chat.send(command, queue=False))
+        chat.press(key)
+        return True
 
     def _in_composer(self, key: str) -> bool:
         screen, composer = self._screen, self._composer

@@ -1,6 +1,8 @@
 # The layer that the full-screen app puts over default.yml. Side panes stack by their `order`.
 - insert:
     - {id: panes, name: tether_tui.panes}
+    - {id: screen-extend, name: tether_tui.extend}
+    - {id: tool-renderers, name: tether_tui.panes.bodies}
     - {id: transcript-pane, name: tether_tui.panes.transcript}
     - {id: tools-pane, name: tether_tui.panes.tools}
     - {id: todos-pane, name: tether_tui.panes.todos}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Literal, Protocol, TypeVar
 
 from tether.agent import Agent
@@ -37,6 +38,12 @@ class Screen(Protocol):
 
     def give_back(self, text: str) -> None:
         """Put text in the composer, before what is there."""
+
+    def changed(self) -> None:
+        """Draw the panes and status items again, when what they show has changed outside the log."""
+
+    async def edit(self, path: Path, line: int | None = None) -> None:
+        """Run the user's editor until it ends. Raises `UsageError` if it cannot be started."""
 
     def toggle_side(self) -> None: ...
 

@@ -8,9 +8,7 @@ from typing import Literal
 
 from tether.agent import AGENT_STATUS, ASSISTANT_STREAM, Agent, Frame
 from tether.commands import COMMANDS, Command, parse
-from tether.host import UsageError
 from tether.kernel import Context, Next
-from tether.kernel.errors import describe
 from tether.session import (
     ASSISTANT_ATTEMPT,
     ASSISTANT_MESSAGE,
@@ -23,17 +21,16 @@ from tether.session import (
     TURN_START,
     Appended,
     Session,
-    SessionRefused,
 )
 from tether.tools import APPROVAL_REQUEST, TOOLS_OUTPUT, TOOLS_STAGE, Answer, Output, Question, StageReached
 from tether_plugins.permissions import PERMISSIONS
 from tether_tui.live.approval import ApprovalCard
+from tether_tui.live.errands import Errands
 from tether_tui.paint import Line
 from tether_tui.panes.recent import LONG, Recent
 from tether_tui.panes.scene import Live, Progress, Scene
 from tether_tui.screens.chat import Pending, Status
 from tether_tui.screens.session import SessionScreen
-from tether_tui.service import SCREEN
 
 _ENDS_A_REPLY = (ASSISTANT_MESSAGE.name, ASSISTANT_ATTEMPT.name, TURN_END.name)
 _MARKS = {"info": "", "warning": "! ", "error": "✗ "}
@@ -48,6 +45,7 @@ class Conversation:
         self._root = root
         self._screen = screen
         self._live = self.scene.live
+        self._errands = Errands(root, agent, screen)
         self._woke = time.monotonic()
         self._asking = 0
         self._said: tuple[str, int] | None = None
@@ -88,11 +86,19 @@ class Conversation:
 
     def send(self, text: str, *, queue: bool) -> bool:
         if typed := parse(text):
-            return self._start_command(*typed)
+            self._said = None
+            return self._errands.command(*typed)
         # Before its turn has begun, a prompt would be overtaken by a steer.
         in_turn = self.agent.session.latest_seq(TURN_START) > self.agent.session.latest_seq(TURN_END)
         (self.agent.steer if in_turn and not queue else self.agent.followup)(text)
         return True
+
+    def binds(self, key: str) -> bool:
+        return self._errands.bound(key) is not None
+
+    def press(self, key: str) -> None:
+        self._said = None
+        self._errands.press(key)
 
     def stop(self) -> list[str]:
         self.agent.cancel(keep_inbox=True)
@@ -116,27 +122,6 @@ class Conversation:
             self._said = said
             self.scene.note(Line((_MARKS[level], "" if level == "info" else level), text))
             self._screen.changed()
-
-    def _start_command(self, name: str, text: str) -> bool:
-        commands = self._root.get(COMMANDS)
-        if (command := commands.find(name, self.agent.scope) if commands else None) is None:
-            self._screen.flash = f"There is no command /{name}. To send it as text, start with a space."
-            return False
-        self._screen.holding = True  # what is typed behind /new belongs to the new session
-        self._root.spawn(self._run_command(command, text))
-        return True
-
-    async def _run_command(self, command: Command, text: str) -> None:
-        self._said = None
-        say = self._root.use(SCREEN).say  # the command may put another session on the screen
-        try:
-            if answer := await command.run(text, self.agent):
-                say(answer)
-        except (UsageError, SessionRefused) as error:
-            say(str(error), "error")
-        except Exception as error:
-            say(f"/{command.name} failed: {describe(error)}", "error")
-        self._screen.release()
 
     def _on_record(self, event: Appended) -> None:
         if event.session is self.agent.session:

@@ -6,6 +6,7 @@ import asyncio
 import gc
 import shlex
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from tether.agent import AGENTS, Agent
@@ -16,6 +17,7 @@ from tether.session import LIBRARY, Listed, NotSaved, SessionRefused
 from tether.session.views import TRANSCRIPT, Entry
 from tether_plugins.demo import DEMO
 from tether_tui.cli import status
+from tether_tui.editor import edit
 from tether_tui.live.conversation import Conversation
 from tether_tui.live.easel import Easel
 from tether_tui.live.setup import choose_model, title
@@ -93,6 +95,14 @@ class Desk:
         self._screen.composer.give_back([text])
         self._screen.changed()
 
+    def changed(self) -> None:
+        if self._talk:
+            self._talk.scene.live.refreshes += 1
+        self._screen.changed()
+
+    async def edit(self, path: Path, line: int | None = None) -> None:
+        await edit(self._screen.app, self._ctx.use(HOST).env, path, line)
+
     def toggle_side(self) -> None:
         self._screen.toggle_side()
 
@@ -141,7 +151,7 @@ class Desk:
 
     async def _catch_up(self, talk: Conversation) -> None:
         """A long session takes input as soon as it is loaded. Its whole transcript follows."""
-        await self._easel.ready(talk.scene._replace(log=talk.agent.session))
+        await self._easel.prepare(talk.scene._replace(log=talk.agent.session))
         talk.scene = talk.scene.widened(talk.agent.session)
         await self._easel.show(talk.scene)
         await self._settle(talk)

@@ -1,21 +1,20 @@
 """The `panes` row. A pane draws a `Scene` and nothing else, so it shows a stored log as it shows a live one.
 
-class Turns(Pane):
-    def rows(self, index: int, width: int) -> list[Row]:
-        return Line(f"{self.log.view(STATS).turns} turns").wrap(width)
-
 def apply(ctx: Context, config: object) -> None:
-    ctx.use(PANES).register("turns", Turns, height=1)
+    ctx.use(PANES).register("turns", lambda scene, width: f"{scene.log.view(STATS).turns} turns", height=1)
 """
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Any, Literal, NamedTuple, cast
 
 from tether.kernel import Context, Disposer, Emit, PerCaller, Registry, Service
 from tether.session import Projection
-from tether_tui.paint import Line, Row
+from tether_tui.paint import Line
+from tether_tui.paint.drawn import Drawn, as_line, as_rows
 from tether_tui.panes.scene import Scene
 
 __all__ = ["PANES", "PANES_CHANGE", "Pane", "Panes", "Placed", "Scene"]
@@ -23,12 +22,14 @@ __all__ = ["PANES", "PANES_CHANGE", "Pane", "Panes", "Placed", "Scene"]
 PANES: Service[Panes] = Service("panes")
 PANES_CHANGE: Emit[None] = Emit("panes/change", contained=True)
 
+_SUMMARY_WIDTH = 40
+
 
 class Pane:
     """A run of blocks, of which only those in view are drawn. By default it is one, redrawn with each record."""
 
     projections: Sequence[Projection[Any]] = ()
-    """Folded in a thread before a resumed session is shown."""
+    """Folded before the pane is shown. By default, those that it asks an empty log for."""
 
     def __init__(self, scene: Scene) -> None:
         self.log, self.cwd, self.live = scene
@@ -40,9 +41,9 @@ class Pane:
 
     def version(self, index: int) -> Hashable:
         """A cheap value that differs whenever the block's rows would."""
-        return len(self.log.records), self.room
+        return len(self.log.records), self.room, self.live.refreshes
 
-    def rows(self, index: int, width: int) -> Sequence[Row]:
+    def rows(self, index: int, width: int) -> Drawn:
         return ()
 
     def heading(self, width: int) -> Sequence[Line]:
@@ -55,6 +56,24 @@ class Pane:
 
     def click(self, index: int) -> None:
         """The user clicked a block."""
+
+
+Draw = Callable[[Scene, int], Drawn]
+
+
+class _Drawing(Pane):
+    """A pane that is one function. Its first line is its summary."""
+
+    def __init__(self, draw: Draw, scene: Scene) -> None:
+        super().__init__(scene)
+        self._draw = partial(draw, scene)
+        self._author = draw
+
+    def rows(self, index: int, width: int) -> Drawn:
+        return as_rows(self._draw(width), width, self._author)
+
+    def summary(self) -> Line:
+        return as_line(self._draw(_SUMMARY_WIDTH), self._author)
 
 
 class Placed(NamedTuple):
@@ -72,16 +91,23 @@ class Panes:
     def register(
         self,
         name: str,
-        make: Callable[[Scene], Pane],
+        pane: Draw | Callable[[Scene], Pane],
         *,
         place: Literal["main", "side"] = "side",
         order: int = 100,
         height: int | str = "1fr",
     ) -> Disposer:
-        """`height` is in rows, or a share of the rest such as `2fr`. The last `main` pane in order is shown."""
+        """`pane` is a function of the scene and the width, or makes a `Pane` of a scene, as its class does.
+
+        `height` is in rows, or a share of the rest such as `2fr`. The last `main` pane in order is shown.
+        """
+        if place not in ("main", "side"):
+            raise ValueError(f"{place!r} is no place: give 'main' or 'side'")
         if not (isinstance(height, int) or (height.endswith("fr") and height[:-2].isdecimal())):
             raise ValueError(f"{height!r} is no height: give a number of rows, or a share such as '2fr'")
-        return self._panes.add(self._ctx, name, Placed(make, place, order, height))
+        draws = not isinstance(pane, type) and len(inspect.signature(pane).parameters) >= 2
+        make = partial(_Drawing, cast(Draw, pane)) if draws else cast(Callable[[Scene], Pane], pane)
+        return self._panes.add(self._ctx, name, Placed(make, place, int(order), height))
 
     def ordered(self) -> list[tuple[str, Placed]]:
         return sorted(self._panes.visible().items(), key=lambda item: item[1].order)

@@ -1,4 +1,4 @@
-"""A tool call in words and rows, for any tool: it goes by argument names and by the result's `meta`."""
+"""A tool call in words and rows, for any tool. Its line is always tether's; a renderer may draw the rest."""
 
 from __future__ import annotations
 
@@ -9,13 +9,15 @@ from pathlib import Path
 
 from tether.llm.reply import Part
 from tether.session.views import Call, CallState
-from tether_tui.paint import Line, Row, Span, diff_rows, duration, one_line, quantity, shorten_path
-from tether_tui.panes.scene import Live
+from tether_tui.extend import Render, Renderer
+from tether_tui.paint import Line, Row, Span, duration, one_line, quantity, shorten_path
+from tether_tui.paint.drawn import MISTAKES, as_rows, blame
+from tether_tui.panes.scene import Live, Progress
 
 INDENT = " " * 6
 OPEN_LINES = 2000
 """An unfolded text is cut here. The log has all of it."""
-_DIFF_ROWS, _OUTPUT_LINES = 14, 4
+_OUTPUT_LINES = 4
 _SUBJECTS = ("command", "pattern", "file_path", "path")
 _EARLY_SUBJECT = re.compile(rf'"({"|".join(_SUBJECTS)})"\s*:\s*"([^"\\]*)"')
 
@@ -48,7 +50,9 @@ def subject(args: Mapping[str, object], cwd: Path, width: int) -> str:
     return Line(one_line(text[: max(width, 0) * 8])).clip(width).text
 
 
-def call_rows(call: Call, live: Live, cwd: Path, width: int, *, unfolded: bool) -> list[Row]:
+def call_rows(
+    call: Call, live: Live, cwd: Path, width: int, renderer: Renderer | None, *, unfolded: bool
+) -> list[Row]:
     args, meta, progress = call.args, call.meta, live.progress_of(call)
     glyph, outcome = GLYPHS[call.state], _outcome(call, meta, live)
     if call.state == "done" and meta.get("exitCode"):
@@ -56,22 +60,33 @@ def call_rows(call: Call, live: Live, cwd: Path, width: int, *, unfolded: bool) 
     elif call.end is None and live.stored:
         glyph, outcome = GLYPHS["waiting"], ("no result yet", "muted")
     rows = [_headline(glyph, call.use.name, args, outcome, cwd, width)]
-    result = call.end.message.text if call.end else ""
     if unfolded and isinstance(command := args.get("command"), str):
         rows += Line(command).wrap(width, margin=(f"{INDENT}$ ", "muted"), words=False)
-    if isinstance(diff := meta.get("diff"), str) and diff:
-        rows += _diff(diff, width, unfolded)
-    elif unfolded:
-        rows += text_rows(progress.output if progress else result, width, INDENT)
-    elif call.state == "unknown":
-        rows += _tail(str(meta.get("output") or ""), width)
-    elif progress:
-        rows += _tail(progress.output, width)
-    elif "command" in args and (call.state == "done" or (call.end and call.end.failed_at == "run")):
-        rows += _tail(result.removesuffix(f"[exit code: {meta.get('exitCode')}]"), width)
-    elif call.state in ("failed", "denied"):
-        rows += _folded(Line((result[:2000].strip(), "muted")).wrap(width, margin=INDENT), 3, width)
-    return rows
+    room, render = width - len(INDENT), renderer and (renderer.unfolded if unfolded else renderer.folded)
+    if (body := _rendered(render, call, room) if render else None) is None:
+        body = _body(call, progress, room, unfolded)
+    return rows + [row._replace(margin=((INDENT, ""), *row.margin)) for row in body]
+
+
+def _rendered(render: Render, call: Call, width: int) -> list[Row] | None:
+    try:
+        drawn = render(call, width)
+        return None if drawn is None else folded(as_rows(drawn, width, render), OPEN_LINES + 1, width)
+    except MISTAKES as error:
+        return Line(f"Its renderer failed: {blame(error)}").wrap(width, margin=("✗ ", "error"))
+
+
+def _body(call: Call, progress: Progress | None, width: int, unfolded: bool) -> list[Row]:
+    result = call.end.message.text if call.end else ""
+    if unfolded:
+        return text_rows(progress.output if progress else result, width, "")
+    if call.state == "unknown":
+        return tail(str(call.meta.get("output") or ""), width)
+    if progress:
+        return tail(progress.output, width)
+    if call.state in ("failed", "denied"):
+        return folded(Line((result[:2000].strip(), "muted")).wrap(width), 3, width)
+    return []
 
 
 def forming_row(part: Part, cwd: Path, width: int) -> Row:
@@ -128,29 +143,17 @@ def _outcome(call: Call, meta: Mapping[str, object], live: Live) -> Span:
     return _WORDS.get(call.state, ("", ""))
 
 
-def _diff(diff: str, width: int, unfolded: bool) -> list[Row]:
-    """Folded, it keeps one row of context beside each change."""
-    limit, lines = OPEN_LINES if unfolded else _DIFF_ROWS, diff.removesuffix("\n").split("\n")
-    read = 4 * limit  # enough to fill the rows, with the headers and context that are dropped
-    rows = diff_rows("\n".join(lines[:read]), width, margin=INDENT)
-    if not unfolded:
-        rows = [
-            row for at, row in enumerate(rows) if any(near.fill for near in rows[max(at - 1, 0) : at + 2])
-        ]
-    return _folded(rows, limit, width, max(len(lines) - read, 0))
-
-
-def _folded(rows: Sequence[Row], limit: int, width: int, beyond: int = 0) -> list[Row]:
+def folded(rows: Sequence[Row], limit: int, width: int, beyond: int = 0) -> list[Row]:
     more = max(len(rows) - limit, 0) + beyond
     return [*rows[:limit], *([_aside(f"… {more:,} more", width)] if more else [])]
 
 
-def _tail(text: str, width: int) -> list[Row]:
+def tail(text: str, width: int) -> list[Row]:
     """It gives no count: a flood of output is cut before it gets here."""
     lines = text.rstrip().rsplit("\n", _OUTPUT_LINES) if text.strip() else []
-    rows = [Line((line[-2000:], "muted")).clip(width, margin=INDENT) for line in lines[-_OUTPUT_LINES:]]
+    rows = [Line((line[-2000:], "muted")).clip(width) for line in lines[-_OUTPUT_LINES:]]
     return [_aside("… earlier lines", width), *rows] if len(lines) > _OUTPUT_LINES else rows
 
 
 def _aside(text: str, width: int) -> Row:
-    return Line((text, "faint")).clip(width, margin=INDENT)
+    return Line((text, "faint")).clip(width)

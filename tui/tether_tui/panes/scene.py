@@ -38,6 +38,8 @@ class Live:
         """By call id."""
         self.notes: dict[int, list[Line]] = {}
         """What the screen alone has said, by the number of items that came before it."""
+        self.refreshes = 0
+        """How often a plugin has said that something outside the log has changed."""
 
     @property
     def parts(self) -> list[Part]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 
 from textual.cache import LRUCache
 
@@ -10,11 +10,12 @@ from tether.data import Strict
 from tether.kernel import Context
 from tether.llm.reply import Part
 from tether.session.views import TRANSCRIPT, Call, Entry, Item
+from tether_tui.extend import RENDERERS, Renderer
 from tether_tui.paint import BLANK, Line, Markdown, Row, one_line
 from tether_tui.panes import PANES, Pane, Scene
 from tether_tui.panes.calls import call_rows, forming_row
 
-inject = (PANES,)
+inject = (PANES, RENDERERS)
 
 _THINKING_ROWS, _PROMPT_LINES = 4, 12
 _MARKS = {"info": "┄", "warning": "!", "error": "✗"}
@@ -29,8 +30,9 @@ class TranscriptPane(Pane):
 
     projections = (TRANSCRIPT,)
 
-    def __init__(self, scene: Scene, config: Config) -> None:
+    def __init__(self, scene: Scene, config: Config, renderers: Mapping[str, Renderer]) -> None:
         super().__init__(scene)
+        self._renderers = renderers
         self._config = config
         self._clicked: set[int] = set()
         self._markdown: LRUCache[tuple[int, str], Markdown] = LRUCache(8)
@@ -47,7 +49,11 @@ class TranscriptPane(Pane):
             state = index == len(self) - 1
         elif isinstance(item, Call):
             progress = self.live.progress_of(item)
-            state = self.live.version_of(item), progress and progress.writes
+            state = (
+                self.live.version_of(item),
+                progress and progress.writes,
+                self._renderers.get(item.use.name),
+            )
         return state, index in self._clicked, len(self._notes(index))
 
     def rows(self, index: int, width: int) -> list[Row]:
@@ -84,7 +90,8 @@ class TranscriptPane(Pane):
     def _item_rows(self, index: int, item: Item | Part, width: int) -> list[Row]:
         unfolded = index in self._clicked
         if isinstance(item, Call):
-            return call_rows(item, self.live, self.cwd, width, unfolded=unfolded)
+            renderer = self._renderers.get(item.use.name)
+            return call_rows(item, self.live, self.cwd, width, renderer, unfolded=unfolded)
         if isinstance(item, Part) and item.kind == "tool-call":
             return [forming_row(item, self.cwd, width)]
         if item.kind == "prompt":
@@ -145,4 +152,7 @@ def _prompt_rows(text: str, width: int, unfolded: bool) -> list[Row]:
 
 
 def apply(ctx: Context, config: Config) -> None:
-    ctx.use(PANES).register("transcript", lambda scene: TranscriptPane(scene, config), place="main", order=0)
+    renderers = ctx.use(RENDERERS).shown
+    ctx.use(PANES).register(
+        "transcript", lambda scene: TranscriptPane(scene, config, renderers), place="main", order=0
+    )

@@ -34,6 +34,11 @@ class Chat(Protocol):
     def send(self, text: str, *, queue: bool) -> bool:
         """A message or a command. Returns False, having said why, if it is refused."""
 
+    def binds(self, key: str) -> bool:
+        """Whether a command or a plugin has this key."""
+
+    def press(self, key: str) -> None: ...
+
     def stop(self) -> list[str]:
         """Stop the turn, and take back every pending message."""
 

@@ -14,16 +14,22 @@ if TYPE_CHECKING:
 SPIN_S = 0.2
 _SPINNER = "⠋⠙⠸⠴⠦⠇"
 _MAX_PENDING, _MAX_COMMANDS = 4, 8
+_ITEM_ROOM = 24
+"""Cells that the status items may take from the model's name."""
 _PRESET_STYLES = {"danger-full-access": "error bold", "read-only": "accent"}
 
 
-def status_row(status: Status, hints: Sequence[str], width: int) -> Row:
-    """Hints drop first, whole; then the model shrinks. The preset and the watermark stay."""
+def status_row(status: Status, items: Sequence[Line], hints: Sequence[str], width: int) -> Row:
+    """Hints drop first, whole; then the model shrinks; then the items. The preset and the watermark stay."""
     state = _state(status)
     kept = [(status.preset, _PRESET_STYLES.get(status.preset, "muted"))]
     kept.append((status.saved, "error bold" if status.not_saved else "muted"))
-    room = width - _spaced([state, *kept]).cells - 2
+    spare = width - _spaced([state, *kept]).cells
+    added = Line(*[span for item in items for span in (("  ", ""), *item.spans)])
+    room = max(spare - added.cells, min(spare - _ITEM_ROOM, len(status.model) + 2)) - 2
     line = _spaced([state, (shorten_path(status.model, room) if room > 8 else "", "muted"), *kept])
+    if width - line.cells > 4:
+        line = Line(*line.spans, *added.clip(width - line.cells).spans)
     for count in range(len(hints), 0, -1):
         text = Line(("  ".join(hints[:count]), "faint"))
         if (gap := width - line.cells - text.cells) >= 2:

@@ -13,6 +13,7 @@ from textual.screen import Screen
 from tether_tui.paint import Line, Row, one_line
 from tether_tui.screens.chat import Chat, Pending, Status
 from tether_tui.screens.lines import SPIN_S, command_rows, pending_rows, status_row
+from tether_tui.widgets.column import Column
 from tether_tui.widgets.composer import Composer
 from tether_tui.widgets.dialog import Dialog
 from tether_tui.widgets.pane import Guarded, PaneView
@@ -46,20 +47,22 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         self.views = Views(lambda: self.changed(0))
         self.dialog = Dialog(clock, self.changed, self.views)
         self.main = PaneView(Guarded())
-        self.side: list[PaneView] = []
-        self._column = Vertical(id="side")
+        self.column = Column()
+        self.items: Sequence[Callable[[], Line]] = ()
+        """What plugins add to the status line."""
+        self._items: list[Line] = []
         self._side_toggled = False
         self._status = Status()
         self._unsent: list[str] = []
         self._next: asyncio.TimerHandle | None = None
         self._pending = Rows(lambda width: pending_rows(self._waiting(), width), id="pending")
         self._menu = Rows(lambda width: command_rows(self.menu(), self.menu_at or 0, width), id="menu")
-        self._folded = Rows(self._folded_rows, id="folded")
+        self._folded = Rows(self.column.summary_rows, id="folded")
         self._draft = Rows(self._draft_rows, id="draft")
         self._line = Rows(self._status_rows, id="status")
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(Vertical(self.main, self._pending, self._menu, id="talk"), self._column, id="body")
+        yield Horizontal(Vertical(self.main, self._pending, self._menu, id="talk"), self.column, id="body")
         yield from (self.views, Rows(rule, id="rule"), self._folded, self.dialog, self._draft)
         mark = Rows(lambda width: [Line(("›", "accent")).clip(2)], id="mark")
         yield Horizontal(mark, self.composer, id="entry")
@@ -97,15 +100,6 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         listed = text.startswith("/") and self.menu_at is not None and not self.composer.recalling
         return self.chat.commands(text[1:]) if self.chat and listed and not self.dialog.card else ()
 
-    async def show_side(self, side: Sequence[tuple[Guarded, int | str]]) -> None:
-        """Each side pane comes with its height."""
-        old, self.side = self.side, [PaneView(source) for source, _ in side]
-        for view, (_, height) in zip(self.side, side, strict=True):
-            view.styles.height = height
-        with self.app.batch_update():
-            await self._column.remove_children(old)
-            await self._column.mount_all(self.side)
-
     def toggle_side(self) -> None:
         self._side_toggled = not self._side_toggled
         self._arrange()
@@ -126,7 +120,8 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         if (status.state, status.title) != (self._status.state, self._status.title):
             self._announce(status)
         self._status = status
-        for view in (self.main, *self.side):
+        self._items = [line for item in self.items if (line := item()).cells]
+        for view in (self.main, *self.column.panes):
             view.redraw()
         self._folded.redraw()
         self.redraw_input()
@@ -178,15 +173,6 @@ class SessionScreen(Screen[None], inherit_bindings=False):
     def _waiting(self) -> list[Pending]:
         return [*(self.chat.pending() if self.chat else ()), *(Pending("waits", t) for t, _ in self.held)]
 
-    def _folded_rows(self, width: int) -> list[Row]:
-        summaries = [view.source.use(lambda pane: pane.summary(), Line()) for view in self.side]
-        summaries = [line for line in summaries if line.cells]
-        spans = []
-        for number, line in enumerate(summaries):
-            room = width - sum(other.cells + 3 for other in summaries[number + 1 :])
-            spans += [*line.clip(max(room, 12)).spans, ("   ", "")]
-        return [Line(*spans[:-1]).clip(width)]
-
     def _draft_rows(self, width: int) -> list[Row]:
         """The end of a draft that a card has hidden, so that the user sees where their typing goes."""
         if not (self.dialog.card and (text := self.composer.text)):
@@ -197,7 +183,7 @@ class SessionScreen(Screen[None], inherit_bindings=False):
     def _status_rows(self, width: int) -> list[Row]:
         if self.flash:
             return [Line((self.flash, "accent")).clip(width)]
-        return [status_row(self._status, self._hints(), width)]
+        return [status_row(self._status, self._items, self._hints(), width)]
 
     def _hints(self) -> list[str]:
         if card := self.dialog.card:

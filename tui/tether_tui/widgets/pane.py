@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, TypeVar
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from tether.kernel.errors import describe
 from tether_tui.paint import Line, Row
+from tether_tui.paint.drawn import MISTAKES, Misdrawn, as_line, as_rows, blame
 from tether_tui.widgets.rows import Rows
 from tether_tui.widgets.scroller import Scroller
 
@@ -24,38 +24,47 @@ class Guarded:
 
     def __init__(self, name: str = "", make: Callable[[], Pane] | None = None) -> None:
         self.pane: Pane | None = None
-        self._name = name
-        self._failure = ""
+        self.name = name
+        self.failure = ""
         self._length = 0
         try:
             self.pane = make() if make else None
-        except Exception as error:
+            if make and not hasattr(self.pane, "rows"):
+                raise Misdrawn(getattr(make, "func", make), "it must take (scene, width), or return a Pane")
+        except MISTAKES as error:
             self._fail(error)
 
     def use(self, ask: Callable[[Pane], T], otherwise: T) -> T:
         try:
             return otherwise if self.pane is None else ask(self.pane)
-        except Exception as error:
+        except MISTAKES as error:
             self._fail(error)
             return otherwise
 
     def __len__(self) -> int:
         self._length = self.use(len, self._length)
-        return max(self._length, bool(self._failure))
+        return max(self._length, bool(self.failure))
 
     def version(self, index: int) -> Hashable:
         return self.use(lambda pane: (pane.version(index),), None)
 
     def rows(self, index: int, width: int) -> Sequence[Row]:
-        rows: Sequence[Row] = self.use(lambda pane: list(pane.rows(index, width)), [])
-        if not all(isinstance(row, Row) for row in rows):
-            self._fail(TypeError("`rows` must return Row objects, such as those of Line(text).wrap(width)"))
-        if not self._failure:
+        rows: list[Row] = self.use(lambda pane: as_rows(pane.rows(index, width), width, pane.rows), [])
+        if not self.failure:
             return rows
-        return Line(self._failure).wrap(width, margin=("✗ ", "error")) if index == len(self) - 1 else ()
+        return Line(self.failure).wrap(width, margin=("✗ ", "error")) if index == len(self) - 1 else ()
 
-    def _fail(self, error: Exception) -> None:
-        self.pane, self._failure = None, f"The pane {self._name} failed: {describe(error)}"
+    def heading(self, width: int) -> list[Row]:
+        return self.use(
+            lambda pane: [as_line(line, pane.heading).clip(width) for line in pane.heading(width)], []
+        )
+
+    def summary(self) -> Line:
+        line = self.use(lambda pane: as_line(pane.summary(), pane.summary), Line())
+        return Line((f"✗ {self.name}", "error"), (" F6", "faint")) if self.failure else line
+
+    def _fail(self, error: BaseException) -> None:
+        self.pane, self.failure = None, f"The pane {self.name} failed: {blame(error)}"
 
 
 class PaneView(Widget):
@@ -66,6 +75,7 @@ class PaneView(Widget):
         self.source = source
         self.scroller = Scroller(source)
         self._heading = Rows(self._heading_rows)
+        self._height: int | str | None = None
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, self.scroller)
@@ -74,15 +84,23 @@ class PaneView(Widget):
         self.source = source
         self.scroller.show(source, shift=shift)
 
+    def fit(self, height: int | str) -> None:
+        self.styles.height = self._height = height
+
     def redraw(self) -> None:
         if self.source.pane is not None:
             self.source.pane.room = self.scroller.size.height
         self._heading.redraw()
         self.scroller.changed()
+        if self.source.failure and isinstance(
+            self._height, int
+        ):  # a low pane grows, to show all of its error
+            rows = self.source.rows(len(self.source) - 1, max(self.size.width - 1, 20))
+            self.styles.height = max(self._height, len(rows))
 
     def _heading_rows(self, width: int) -> list[Row]:
         """The scroller keeps its last column for itself, and a heading lines up with it."""
-        return self.source.use(lambda pane: [line.clip(width - 1) for line in pane.heading(width - 1)], [])
+        return self.source.heading(width - 1)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self.redraw)

@@ -1,0 +1,46 @@
+"""Lend the terminal to the user's editor. The agent and the reloads go on behind it."""
+
+from __future__ import annotations
+
+import asyncio
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from textual.app import App
+
+from tether.host import UsageError
+from tether.kernel.effects import detach
+
+
+def command_for(editor: str, path: Path, line: int | None) -> list[str]:
+    words, file = shlex.split(editor), str(path.absolute())
+    if line is None:
+        return [*words, file]
+    if Path(words[0]).name in ("code", "codium", "cursor"):
+        return [*words, "--goto", f"{file}:{line}"]
+    if Path(words[0]).name in ("subl", "zed"):
+        return [*words, f"{file}:{line}"]
+    return [*words, f"+{line}", file]
+
+
+async def edit(app: App[object], env: Mapping[str, str], path: Path, line: int | None) -> None:
+    editor = (env.get("VISUAL") or env.get("EDITOR") or "").strip() or "vi"
+    if app.is_headless:
+        raise UsageError("There is no terminal for an editor.")
+    # A save may unload the very plugin that opened the editor, which must keep the terminal until it ends.
+    if failure := await asyncio.shield(detach(_lend(app, editor, env, path, line))):
+        raise UsageError(f"Cannot run the editor `{editor}`: {failure}. Set $EDITOR.")
+
+
+async def _lend(
+    app: App[object], editor: str, env: Mapping[str, str], path: Path, line: int | None
+) -> Exception | None:
+    """The failure is returned: raised through `suspend`, it would leave the terminal to nobody."""
+    with app.batch_update(), app.suspend():
+        try:
+            process = await asyncio.create_subprocess_exec(*command_for(editor, path, line), env=env)
+            await process.wait()
+        except (OSError, ValueError) as error:
+            return error
+    return None

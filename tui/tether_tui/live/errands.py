@@ -1,0 +1,93 @@
+"""Runs commands and bound keys. Input is held while one runs, and it is stopped if its plugin unloads."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from tether.agent import Agent
+from tether.commands import COMMANDS, Command
+from tether.host import UsageError
+from tether.kernel import STATUS, Context
+from tether.session import SessionRefused
+from tether_tui.extend import KEYS, Binding
+from tether_tui.paint.drawn import MISTAKES, blame
+from tether_tui.screens.session import SessionScreen
+from tether_tui.service import SCREEN
+
+
+class Errand(NamedTuple):
+    label: str
+    run: Callable[[], Awaitable[str | None]]
+    registered: Callable[[], bool]
+
+
+class Errands:
+    def __init__(self, root: Context, agent: Agent, screen: SessionScreen) -> None:
+        self._root = root
+        self._agent = agent
+        self._screen = screen
+
+    def command(self, name: str, text: str) -> bool:
+        if (command := self._command(name)) is None:
+            self._screen.flash = f"There is no command /{name}. To send it as text, start with a space."
+            return False
+        self._start(self._of_command(command, text))
+        return True
+
+    def bound(self, key: str) -> Errand | None:
+        commands = self._root.get(COMMANDS)
+        for command in commands.starting("", self._agent.scope) if commands else ():
+            if command.key == key:
+                return self._of_command(command, "")
+        if binding := self._binding(key):
+            return Errand(
+                key.title(), lambda: binding.action(self._agent), lambda: self._binding(key) is binding
+            )
+        return None
+
+    def press(self, key: str) -> None:
+        if errand := self.bound(key):
+            self._start(errand)
+
+    def _command(self, name: str) -> Command | None:
+        commands = self._root.get(COMMANDS)
+        return commands.find(name, self._agent.scope) if commands else None
+
+    def _binding(self, key: str) -> Binding | None:
+        keys = self._root.get(KEYS)
+        return keys.bound().get(key) if keys else None
+
+    def _of_command(self, command: Command, text: str) -> Errand:
+        return Errand(
+            f"/{command.name}",
+            lambda: command.run(text, self._agent),
+            lambda: self._command(command.name) is command,
+        )
+
+    def _start(self, errand: Errand) -> None:
+        def check(_: object) -> None:
+            if not (task.cancelling() or errand.registered()):
+                task.cancel()
+
+        def finished(task: asyncio.Task[None]) -> None:
+            stop_checking()
+            if task.cancelled() and (screen := self._root.get(SCREEN)):
+                screen.say(f"{errand.label} was closed, because its plugin was unloaded.")
+            self._screen.release()
+
+        self._screen.holding = True  # what is typed behind /new belongs to the new session
+        task = self._root.spawn(self._run(errand))
+        stop_checking = self._root.on(STATUS, check)
+        task.add_done_callback(finished)
+
+    async def _run(self, errand: Errand) -> None:
+        say = self._root.use(SCREEN).say  # the errand may put another session on the screen
+        try:
+            if answer := await errand.run():
+                say(str(answer))
+        except (UsageError, SessionRefused) as error:
+            say(str(error), "error")
+        except MISTAKES as error:
+            say(f"{errand.label} failed: {blame(error)}", "error")

@@ -1,0 +1,42 @@
+"""The `tool-renderers` row: a diff under an edit, and the last lines under a command."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from tether.kernel import Context
+from tether.session.views import Call
+from tether_tui.extend import RENDERERS
+from tether_tui.paint import Row, diff_rows
+from tether_tui.panes.calls import OPEN_LINES, folded, tail
+
+inject = (RENDERERS,)
+
+_DIFF_ROWS = 14
+
+
+def _diff(call: Call, width: int, *, whole: bool = False) -> list[Row] | None:
+    """Unless it is `whole`, it keeps one row of context beside each change."""
+    if not (isinstance(diff := call.meta.get("diff"), str) and diff):
+        return None
+    limit, lines = OPEN_LINES if whole else _DIFF_ROWS, diff.removesuffix("\n").split("\n")
+    read = 4 * limit  # enough to fill the rows, with the headers and context that are dropped
+    rows = diff_rows("\n".join(lines[:read]), width)
+    if not whole:
+        rows = [
+            row for at, row in enumerate(rows) if any(near.fill for near in rows[max(at - 1, 0) : at + 2])
+        ]
+    return folded(rows, limit, width, max(len(lines) - read, 0))
+
+
+def _output(call: Call, width: int) -> list[Row] | None:
+    if call.end and call.state != "unknown" and (call.state == "done" or call.end.failed_at == "run"):
+        return tail(call.end.message.text.removesuffix(f"[exit code: {call.meta.get('exitCode')}]"), width)
+    return None
+
+
+def apply(ctx: Context, config: object) -> None:
+    renderers = ctx.use(RENDERERS)
+    for tool in ("edit", "write"):
+        renderers.register(tool, _diff, unfolded=partial(_diff, whole=True))
+    renderers.register("bash", _output)
