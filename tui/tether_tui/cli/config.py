@@ -47,7 +47,7 @@ def _lines(rows: Iterable[Row], indent: str) -> Iterator[str]:
         yield _noted(f"{indent}{row.id}: {kind}", row.origin)
         for key in _KEYS:
             if key in row.origins and (value := getattr(row, key)) is not None:
-                yield _noted(f"{indent}    {key}: {_shown(value, secret=False)}", row.origins[key])
+                yield _noted(f"{indent}    {key}: {masked(value)}", row.origins[key])
         yield from _lines(row.children, indent + "  ")
 
 
@@ -56,13 +56,14 @@ def _noted(text: str, origin: Origin) -> str:
     return f"{text:<60}  # {f'{origin.file.name}:{origin.line}' if built_in else origin}"
 
 
-def _shown(value: object, secret: bool) -> str:
+def masked(value: object, secret: bool = False) -> str:
+    """A config value as one line of YAML, without what may be a secret."""
     if isinstance(value, dict):
-        pairs = (f"{key}: {_shown(item, secret or _names_a_secret(key))}" for key, item in value.items())
+        pairs = (f"{key}: {masked(item, secret or _names_a_secret(key))}" for key, item in value.items())
         return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list):
         after_flag = [False, *(str(item).startswith("-") and _names_a_secret(item) for item in value)]
-        shown = (_shown(item, secret or hidden) for item, hidden in zip(value, after_flag, strict=False))
+        shown = (masked(item, secret or hidden) for item, hidden in zip(value, after_flag, strict=False))
         return "[" + ", ".join(shown) + "]"
     if isinstance(value, Expression):  # It is not evaluated, but may quote a key to fall back on.
         return (

@@ -7,51 +7,44 @@ from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
-from tether.kernel.entries.loader import Loader
+from tether.kernel.entries.loader import Loader, plugin_in
 from tether.kernel.entries.rows import Row, walk
 from tether.kernel.errors import FAILURES, as_failure
 from tether.kernel.fiber import Fiber
 from tether.kernel.tree import Failed, Swapped
 
-Modules = Mapping[str | Path, ModuleType]
+Modules = Mapping[str | Path, ModuleType | None]
 
 
 class Swap:
     def __init__(self, loader: Loader, rows: tuple[Row, ...], modules: Modules) -> None:
-        """`modules` are the new versions of row modules, already imported."""
+        """`modules` are the new versions of row modules. One that is None is imported here."""
         self._loader = loader
         self._old, self._new = loader.rows, rows
-        self._modules = modules
+        self._modules = dict(modules)
         before, after = _placed(self._old), _placed(rows)
         recoded = {row.id for row in walk(rows) if row.name in modules}
         self._changed = {
             id for id in before.keys() | after.keys() if before.get(id) != after.get(id)
         } | recoded
         self._ran = set(loader.fibers)
-        # Going back would gain nothing for a row that was not running, or a plugin file that has only just appeared.
-        self._forgiven = {id for id, fiber in loader.fibers.items() if fiber.error}
-        self._forgiven |= {
-            row.id for row in walk(rows) if row.id not in before and row.origin.file == row.name
-        }
+        # Going back would gain nothing for a row that was not running, or a plugin that has only just been found.
+        self._forgiven = {id for id, fiber in loader.fibers.items() if fiber.error} | set(loader.cycles())
+        self._forgiven |= {row.id for row in walk(rows) if row.id not in before and not row.origin.line}
 
     def affected(self) -> set[Fiber]:
         """Every Fiber that would unload: the changed rows, their children, and their consumers in turn."""
-        found: set[Fiber] = set()
-        waiting = [fiber for id, fiber in self._loader.fibers.items() if id in self._changed]
-        while waiting:
-            if (fiber := waiting.pop()) not in found:
-                found.add(fiber)
-                waiting += fiber.children
-                waiting += [user for slot in fiber.provided for user in fiber.services.consumers(slot)]
-        return found
+        return dependents(fiber for id, fiber in self._loader.fibers.items() if id in self._changed)
 
     def import_first(self) -> Swapped | None:
         """The refusal, if a new row cannot even be imported. Nothing that runs has been touched."""
         failures = []
         for row in self._loader.enabled(self._new):
-            if row.name and row.id in self._changed - self._forgiven and row.name not in self._modules:
+            if row.name and row.id in self._changed - self._forgiven:
                 try:
-                    self._loader.module(row.name)
+                    module = {**self._loader.modules, **self._modules}.get(row.name)
+                    module = self._modules[row.name] = module or self._loader.code.load(row.name)
+                    plugin_in(module, row.name)
                 except FAILURES as error:
                     failures.append(Failed(row.id, as_failure(error)))
         return Swapped("refused", failures=tuple(failures)) if failures else None
@@ -61,7 +54,7 @@ class Swap:
         known = dict(loader.modules)
         affected = self.affected()
         watched = self._changed | {id for id, fiber in loader.fibers.items() if fiber in affected}
-        loader.modules.update(self._modules)
+        loader.modules = {name: module for name, module in (known | self._modules).items() if module}
         failures = await self._move_to(self._new, watched, settle)
         runs = set(loader.fibers)
         done = Swapped(
@@ -91,14 +84,28 @@ class Swap:
         await settle()
         loader.mount(rows)
         await settle()
+        cycles = loader.cycles()
         return tuple(
             Failed(id, error)
             for id, fiber in loader.fibers.items()
-            if (id in watched or id not in self._ran) and (error := _error_in(fiber, loader.fibers.values()))
+            if (id in watched or id not in self._ran)
+            and (error := cycles.get(id) or _error_in(fiber, loader.fibers.values()))
         )
 
     def _in_order(self, ids: Collection[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(row.id for row in walk((*self._new, *self._old)) if row.id in ids))
+
+
+def dependents(fibers: Iterable[Fiber]) -> set[Fiber]:
+    """These Fibers, and every one that unloads with them."""
+    found: set[Fiber] = set()
+    waiting = list(fibers)
+    while waiting:
+        if (fiber := waiting.pop()) not in found:
+            found.add(fiber)
+            waiting += fiber.children
+            waiting += [user for slot in fiber.provided for user in fiber.services.consumers(slot)]
+    return found
 
 
 def _error_in(fiber: Fiber, rows: Collection[Fiber]) -> Exception | None:
