@@ -53,6 +53,9 @@ class TetherApp(App[None], inherit_bindings=False):
     def on_mount(self) -> None:
         if self.visit.prompt:
             self.view.submit(self.visit.prompt)
+        if arriving := self.visit.arriving:
+            self.view.held += arriving.waiting
+            self.view.composer.put(arriving.draft)
         if not self.is_headless:
             loop = asyncio.get_running_loop()
             for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
@@ -74,6 +77,8 @@ class TetherApp(App[None], inherit_bindings=False):
         if self._serving:
             self._serving.cancel()
             await asyncio.wait([self._serving])
+        if leaving := self.visit.leaving:
+            leaving.waiting, leaving.draft = self.view.held, self.view.composer.text
         self.visit.farewell[:0] = [f"Not sent: {text}" for text in self.view.unsent()]
 
     def _load(self) -> None:

@@ -37,7 +37,10 @@ class Drafts:
         self._stale = asyncio.Event()
         self._writing: asyncio.Future[None] | None = None
         self._failed = False
-        self._take_over([] if self._agent else _orphans(self._homeless))
+        own = [self._homeless / str(os.getpid())]
+        self._take_over(
+            [*own, self._agent.session.folder / _NAME] if self._agent else _orphans(self._homeless)
+        )
 
     def touch(self, _: object) -> None:
         self._stale.set()
@@ -81,7 +84,9 @@ class Drafts:
             with suppress(OSError):
                 if path not in self._files:
                     self._files[path] = text = path.read_text("utf-8", "replace")
-                    self._screen.give_back(text)
+                    # After a restart, of tether or of this row, the composer has it already.
+                    if not "\n\n".join(self._screen.unsent()).startswith(text):
+                        self._screen.give_back(text)
         self._stale.set()
 
 

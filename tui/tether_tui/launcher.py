@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 from contextlib import suppress
+from dataclasses import replace
 
 from tether.host import Host
 
@@ -15,12 +16,23 @@ def open_app(
     """Returns the exit status."""
     gc.disable()  # imports make no garbage; the app turns it on again when it has loaded
     from tether_tui.app import TetherApp
+    from tether_tui.handover import VARIABLE, Handover
     from tether_tui.paint import clean
     from tether_tui.visit import Visit
 
-    visit = Visit(host, prompt, resume, resuming=continue_ or resume is not None, picking=pick)
+    host = replace(host, reload_code=True, env={k: v for k, v in host.env.items() if k != VARIABLE})
+    if arriving := Handover.receive():
+        visit = Visit(host, arriving=arriving)
+    else:
+        visit = Visit(host, prompt, resume, resuming=continue_ or resume is not None, picking=pick)
     app = TetherApp(visit)
     app.run()
+    if visit.leaving and not (visit.status or app.return_code):
+        try:
+            visit.leaving.execute()
+        except OSError as error:
+            visit.status = 1
+            visit.farewell.insert(0, f"tether: cannot restart: {error}")
     gc.freeze()  # or the interpreter walks the whole heap on its way out
     with suppress(OSError):  # the terminal may be gone
         for line in visit.farewell:

@@ -9,6 +9,9 @@
     - {id: context-pane, name: tether_tui.panes.context}
     - {id: screen-commands, name: tether_tui.commands}
     - {id: session-commands, name: tether_tui.sessions}
+    - {id: restart, name: tether_tui.restart}
+    - {id: reload-notices, name: tether_tui.reloads}
+    - {id: workbench, name: tether_tui.workbench}
     - {id: drafts, name: tether_tui.drafts}
     - {id: terminal-guard, name: tether_tui.terminal}
     - {id: demo, name: tether_plugins.demo}

@@ -47,6 +47,9 @@ class Screen(Protocol):
 
     def toggle_side(self) -> None: ...
 
+    async def restart(self) -> None:
+        """Replace the process with a new tether, which has this session and draft. It does not return."""
+
     def quit(self) -> None: ...
 
 

@@ -34,7 +34,7 @@ def restoring(device: str) -> str:
 
 
 def apply(ctx: Context, config: object) -> None:
-    if not active_app.get().is_headless:
+    if (app := active_app.get(None)) and not app.is_headless:
         guard = ExitStack()
         guard.enter_context(ctx.use(GUARDIAN).on_death(restoring(os.ttyname(0))))
         ctx.effect(lambda: guard.close)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from tether.host import Host
+from tether_tui.handover import Handover
 
 
 @dataclass
@@ -14,6 +15,9 @@ class Visit:
     resuming: bool = False
     picking: bool = False
     """Start with the list of sessions."""
+    arriving: Handover | None = None
+    """From the process that this one has replaced. It wins over the options that choose a session."""
+    leaving: Handover | None = None
     status: int = 0
     farewell: list[str] = field(default_factory=list)
     """Printed once the terminal is restored."""

@@ -63,6 +63,10 @@ class Tree(Protocol):
     def awaited(self) -> Collection[Fiber]:
         """The Fibers that are in use, and that a swap is waiting for."""
 
+    @property
+    def swapping(self) -> bool:
+        """Whether a swap is moving Fibers now."""
+
     async def swap(
         self,
         composition: Composition | None = None,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
@@ -14,9 +13,11 @@ from tether_plugins.launch import launch, project_trust
 from tether_tui import LAYER
 from tether_tui.cli import status
 from tether_tui.live.desk import Desk
+from tether_tui.live.front import Front
 from tether_tui.live.setup import title
-from tether_tui.paint import Line, reveal
+from tether_tui.paint import Line
 from tether_tui.screens.session import SessionScreen
+from tether_tui.trusting import ANSWERS, trust_card
 from tether_tui.visit import Visit
 from tether_tui.widgets.cards import Choice
 
@@ -25,7 +26,10 @@ async def serve(screen: SessionScreen, visit: Visit) -> None:
     """Runs until it is cancelled, or returns if there can be no session."""
     try:
         async with AsyncExitStack() as stack:
-            await Desk(await _launch(stack, screen, visit), screen, visit).run()
+            ctx = await _launch(stack, screen, visit)
+            desk = Desk(ctx, screen, visit)
+            Front(ctx, screen, desk).open_up()
+            await desk.run()
     except UsageError as error:
         visit.fail(status.USAGE, error)
     except SessionRefused as error:
@@ -59,14 +63,6 @@ async def _ask_trust(screen: SessionScreen, host: Host) -> None:
     """What cannot be trusted, or is not, is skipped by `launch`, which says so."""
     if host.safe or (trust := project_trust(host)).trusted or trust.obstacle:
         return
-    card = Choice(
-        *title(host),
-        Line(("! ", "warning"), "This folder has plugins or patches that are new or have changed."),
-        Line(("  They would run with all your rights, outside the sandbox. None has run yet.\n", "muted")),
-        detail=Line("\n".join(reveal(os.path.relpath(file, host.cwd)) for file in trust.files)),
-        options=[("Go on without them", ""), ("Trust and load them", "asked again if they change")],
-        escape="go on without them",
-        grave=True,
-    )
-    if await screen.dialog.ask(card) == 1:
-        trust.grant()
+    card = trust_card(*title(host), files=trust.files, cwd=host.cwd, refusal="Go on without them")
+    if (answer := ANSWERS[await screen.dialog.ask(card) or 0]) != "no":
+        trust.grant(until_exit=answer == "until-exit")

@@ -43,6 +43,7 @@ class Conversation:
         log = Recent(session.header, session.records) if len(session.records) > LONG else session
         self.scene = Scene(log, session.cwd, Live())
         self._root = root
+        self._began_at = len(session.records)
         self._screen = screen
         self._live = self.scene.live
         self._errands = Errands(root, agent, screen)
@@ -57,6 +58,12 @@ class Conversation:
         agent.ctx.on(TOOLS_STAGE, self._on_stage)
         agent.ctx.on(TOOLS_OUTPUT, self._on_output)
         agent.ctx.on(APPROVAL_REQUEST, self._on_question)
+
+    @property
+    def untouched(self) -> bool:
+        """A new session in which nothing has happened."""
+        session = self.agent.session
+        return session.saved.seq < 0 and len(session.records) == self._began_at
 
     def status(self) -> Status:
         agent, permissions = self.agent, self._root.get(PERMISSIONS)

@@ -1,4 +1,4 @@
-"""Decides which agent is on the screen. It is the `screen` service."""
+"""Decides which agent is on the screen."""
 
 from __future__ import annotations
 
@@ -6,111 +6,103 @@ import asyncio
 import gc
 import shlex
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
 from tether.agent import AGENTS, Agent
 from tether.host import HOST, UsageError
-from tether.kernel import FAULT, TREE, Context, NotReady
-from tether.kernel.errors import describe
+from tether.kernel import SERVICE, TREE, Context, NotReady
 from tether.session import LIBRARY, Listed, NotSaved, SessionRefused
 from tether.session.views import TRANSCRIPT, Entry
 from tether_plugins.demo import DEMO
 from tether_tui.cli import status
-from tether_tui.editor import edit
 from tether_tui.live.conversation import Conversation
 from tether_tui.live.easel import Easel
+from tether_tui.live.returning import hand_over, take_over, take_up_again
 from tether_tui.live.setup import choose_model, title
 from tether_tui.paint import Markdown
+from tether_tui.panes.ready import fold
 from tether_tui.panes.recent import Recent
 from tether_tui.screens.session import SessionScreen
-from tether_tui.service import SCREEN, SCREEN_SWITCHED, SCREEN_TYPED
+from tether_tui.service import SCREEN_SWITCHED
 from tether_tui.visit import Visit
-from tether_tui.widgets.cards import Card
-from tether_tui.widgets.views import View
-
-T = TypeVar("T")
 
 
 class Desk:
     def __init__(self, ctx: Context, screen: SessionScreen, visit: Visit) -> None:
+        self.talk: Conversation | None = None
         self._ctx = ctx
         self._screen = screen
         self._visit = visit
-        self._talk: Conversation | None = None
         self._demo: Agent | None = None
         self._unsaid: list[tuple[str, Literal["info", "warning", "error"]]] = []
         self._easel = Easel(ctx, screen)
         self._catching_up: asyncio.Task[None] | None = None
-
-    @property
-    def agent(self) -> Agent | None:
-        return self._talk.agent if self._talk else None
+        self._orphaned = asyncio.Event()
 
     async def run(self) -> None:
         """Until it is cancelled."""
         ctx = self._ctx
-        ctx.on(FAULT, lambda fault: self.say(fault.describe(), "error"))
-        self._screen.typed = lambda: ctx.emit(SCREEN_TYPED, None)
-        if not self._screen.app.is_headless:
-            asyncio.get_running_loop().set_exception_handler(self._on_stray_error)
-        ctx.provide(SCREEN, self)
         with suppress(NotReady):  # `problems` says why
             await ctx.use(TREE).admit()
         if ctx.get(AGENTS) is None:
             raise UsageError("\n".join(["The `agents` row is not running.", *ctx.use(TREE).problems()]))
         try:
             await self._present(await self._first_agent())
+            ctx.on(SERVICE, self._on_service)
             if self._visit.picking:
                 self._screen.held.insert(0, ("/sessions", False))
+            if self._visit.arriving:
+                self.say("↻ tether has restarted")
             self._screen.release()
             await asyncio.to_thread(Markdown().rows, "warm", 80)  # or the first reply waits for the parser
-            await asyncio.Event().wait()
+            while await self._orphaned.wait():
+                await self._come_back()
         finally:
             await self._leave()
 
-    async def ask(self, card: Card[T], over: View | None = None) -> T | None:
-        return await self._screen.dialog.ask(card, over)
-
-    async def show(self, view: View) -> None:
-        await self._screen.views.show(view)
-
     def say(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
-        if self._talk and self._screen.chat:
-            self._talk.say(text, level)
+        if self.talk and (self._screen.chat or self._orphaned.is_set()):
+            self.talk.say(text, level)
         else:
             self._unsaid.append((text, level))
 
     async def new_session(self) -> None:
-        self._screen.composer.give_back(self._talk.stop() if self._talk and self._screen.busy else [])
-        await self._present(await self._ctx.use(AGENTS).create(source="clear"))
+        self._screen.composer.give_back(self.talk.stop() if self.talk and self._screen.busy else [])
+        await self._move_to(await self._ctx.use(AGENTS).create(source="clear"))
 
     async def open(self, session: str | Listed) -> None:
-        await self._present(await self._ctx.use(AGENTS).resume(session))
+        await self._move_to(await self._ctx.use(AGENTS).resume(session))
 
-    def unsent(self) -> list[str]:
-        return self._screen.unsent()
-
-    def give_back(self, text: str) -> None:
-        self._screen.composer.give_back([text])
-        self._screen.changed()
-
-    def changed(self) -> None:
-        if self._talk:
-            self._talk.scene.live.refreshes += 1
-        self._screen.changed()
-
-    async def edit(self, path: Path, line: int | None = None) -> None:
-        await edit(self._screen.app, self._ctx.use(HOST).env, path, line)
-
-    def toggle_side(self) -> None:
-        self._screen.toggle_side()
-
-    def quit(self) -> None:
+    async def restart(self) -> None:
+        """It never returns, so what was typed behind the command is not sent to an agent that is leaving."""
+        assert self.talk
+        self._visit.leaving = await hand_over(self._ctx, self.talk, keep=self.talk.agent is not self._demo)
         self._screen.app.exit()
+        await asyncio.Event().wait()
+
+    async def _move_to(self, agent: Agent) -> None:
+        """The command that asked may be stopped halfway, and must not leave the screen without an agent."""
+        await asyncio.shield(self._ctx.spawn(self._present(agent)))
+
+    def _on_service(self, name: str) -> None:
+        if name == AGENTS.name and self._ctx.get(AGENTS) is None:
+            self._screen.chat = None  # from now on, what is submitted waits
+            self._orphaned.set()
+            self._screen.changed()
+
+    async def _come_back(self) -> None:
+        """The agent has ended with its row."""
+        assert self.talk
+        old = self.talk
+        agent = await take_up_again(self._ctx, old, keep=old.agent is not self._demo)
+        self._orphaned.clear()
+        await self._present(agent, after=old)
+        self._screen.flush()
 
     async def _first_agent(self) -> Agent:
         agents = self._ctx.use(AGENTS)
+        if self._visit.arriving:
+            return await take_over(self._ctx, self._visit.arriving)
         if not self._visit.resuming:
             return await agents.create()
         entry = await asyncio.to_thread(self._ctx.use(LIBRARY).find, self._visit.session)
@@ -118,9 +110,9 @@ class Desk:
             await self._easel.preview(entry)
         return await agents.resume(entry)
 
-    async def _present(self, agent: Agent) -> None:
-        talk = await self._switch_to(agent)
-        problems = self._ctx.use(TREE).problems()
+    async def _present(self, agent: Agent, after: Conversation | None = None) -> None:
+        talk = await self._switch_to(agent, after)
+        problems = [] if after else self._ctx.use(TREE).problems()
         if agent.model is None:
             self._screen.views.close_all()  # or the question would wait behind them
             self._screen.set_class(len(talk.scene.log.view(TRANSCRIPT)) == 0, "-bare")
@@ -135,16 +127,18 @@ class Desk:
             talk.say(*self._unsaid.pop(0))
         self._screen.changed()
 
-    async def _switch_to(self, agent: Agent) -> Conversation:
+    async def _switch_to(self, agent: Agent, after: Conversation | None = None) -> Conversation:
         if (cause := await self._close()) is not None:
             self.say(cause, "error")
-        self._talk = talk = Conversation(self._ctx, agent, self._screen)
+        self.talk = talk = Conversation(self._ctx, agent, self._screen)
+        if after:
+            talk.scene.inherit(after.scene)
         await self._easel.show(talk.scene)
         if isinstance(talk.scene.log, Recent):
             self._catching_up = self._ctx.spawn(self._catch_up(talk))
         else:
             await self._settle(talk)
-        self._screen.chat = talk
+        self._screen.chat = None if self._orphaned.is_set() else talk
         self._ctx.emit(SCREEN_SWITCHED, agent)
         self._screen.redraw()
         return talk
@@ -157,8 +151,9 @@ class Desk:
         await self._settle(talk)
 
     async def _settle(self, talk: Conversation) -> None:
-        items = await asyncio.to_thread(talk.agent.session.view, TRANSCRIPT)
-        if len(items) == 0:
+        await fold(talk.agent.session, [TRANSCRIPT])
+        items = talk.agent.session.view(TRANSCRIPT)
+        if len(items) == 0 and not talk.scene.live.notes:
             talk.scene.note(title(self._ctx.use(HOST), talk.scene.cwd)[0])
         recent = (items[at] for at in range(max(len(items) - 5000, 0), len(items)))
         self._screen.composer.earlier += [
@@ -171,8 +166,8 @@ class Desk:
         """Returns why the session is not whole on disk, if it is not."""
         if self._catching_up:
             self._catching_up.cancel()
-        talk, self._talk, self._screen.chat = self._talk, None, None
-        if talk and (agents := self._ctx.get(AGENTS)):
+        talk, self.talk, self._screen.chat = self.talk, None, None
+        if talk and (agents := self._ctx.get(AGENTS)) and agents.live.get(talk.agent.id) is talk.agent:
             try:
                 await agents.dispose(talk.agent)
             except NotSaved as error:
@@ -180,12 +175,8 @@ class Desk:
         return None
 
     async def _leave(self) -> None:
-        talk = self._talk
+        talk = self.talk
         if (cause := await self._close()) is not None:
             self._visit.fail(status.FAILED, cause)
         if talk and talk.agent is not self._demo and talk.agent.session.saved.seq >= 0:
             self._visit.farewell.append(f"To go on: tether --resume {shlex.quote(talk.agent.id)}")
-
-    def _on_stray_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-        """Of a task or callback that has no owner. It would otherwise be logged where nobody sees it."""
-        self.say(describe(context["exception"]) if "exception" in context else context["message"], "error")

@@ -67,13 +67,16 @@ class Errands:
         )
 
     def _start(self, errand: Errand) -> None:
+        unloaded = False
+
         def check(_: object) -> None:
-            if not (task.cancelling() or errand.registered()):
-                task.cancel()
+            nonlocal unloaded
+            if not (unloaded or errand.registered()):
+                unloaded = task.cancel()
 
         def finished(task: asyncio.Task[None]) -> None:
             stop_checking()
-            if task.cancelled() and (screen := self._root.get(SCREEN)):
+            if unloaded and task.cancelled() and (screen := self._root.get(SCREEN)):
                 screen.say(f"{errand.label} was closed, because its plugin was unloaded.")
             self._screen.release()
 

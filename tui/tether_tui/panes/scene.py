@@ -70,9 +70,14 @@ class Scene(NamedTuple):
 
     def widened(self, whole: Log) -> Scene:
         """From the end of a log to all of it. Notes stay beside their items."""
-        shift = len(whole.view(TRANSCRIPT)) - len(self.log.view(TRANSCRIPT))
-        self.live.notes = {at + shift: notes for at, notes in self.live.notes.items()}
-        return self._replace(log=whole)
+        wider = self._replace(log=whole)
+        wider.inherit(self)
+        return wider
+
+    def inherit(self, earlier: Scene) -> None:
+        """Take over the notes of the scene that showed this session before."""
+        shift = len(self.log.view(TRANSCRIPT)) - len(earlier.log.view(TRANSCRIPT))
+        self.live.notes = {at + shift: notes for at, notes in earlier.live.notes.items()}
 
     def note(self, line: Line) -> None:
         self.live.notes.setdefault(len(self.log.view(TRANSCRIPT)) + len(self.live.parts), []).append(line)

@@ -84,6 +84,9 @@ class SessionScreen(Screen[None], inherit_bindings=False):
     def release(self) -> None:
         """Send what was held. A command holds the rest again, until it is done."""
         self.holding = False
+        self.flush()
+
+    def flush(self) -> None:
         while self.chat and self.held and not self.holding:
             text, queue = self.held.pop(0)
             if not self.chat.send(text, queue=queue):

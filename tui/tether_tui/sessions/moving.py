@@ -11,10 +11,13 @@ from tether_tui.widgets.cards import Choice
 from tether_tui.widgets.views import View
 
 
-async def may_leave(screen: Screen, over: View | None = None) -> bool:
+async def may_leave(screen: Screen, over: View | None = None, doing: str = "leave") -> bool:
     if screen.agent is None or screen.agent.status == "idle":
         return True
-    options = [("Stay", "the turn goes on"), ("Stop it and leave", "its text and queued messages are kept")]
+    options = [
+        ("Stay", "the turn goes on"),
+        (f"Stop it and {doing}", "its text and queued messages are kept"),
+    ]
     card = Choice(Line(("! ", "warning"), "The agent is in the middle of a turn."), options=options)
     return await screen.ask(card, over) == 1
 

@@ -1,0 +1,89 @@
+"""The `screen` service, and where errors that nobody caught are shown."""
+
+from __future__ import annotations
+
+import asyncio
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from tether.agent import Agent
+from tether.host import HOST
+from tether.kernel import FAULT, TREE, Context, Fault
+from tether.kernel.errors import describe
+from tether.session import Listed
+from tether_tui.editor import edit
+from tether_tui.live.desk import Desk
+from tether_tui.screens.session import SessionScreen
+from tether_tui.service import SCREEN, SCREEN_TYPED
+from tether_tui.widgets.cards import Card
+from tether_tui.widgets.views import View
+
+T = TypeVar("T")
+
+
+class Front:
+    def __init__(self, ctx: Context, screen: SessionScreen, desk: Desk) -> None:
+        self._ctx = ctx
+        self._screen = screen
+        self._desk = desk
+
+    def open_up(self) -> None:
+        ctx = self._ctx
+        ctx.on(FAULT, self._on_fault)
+        self._screen.typed = lambda: ctx.emit(SCREEN_TYPED, None)
+        if not self._screen.app.is_headless:
+            asyncio.get_running_loop().set_exception_handler(self._on_stray_error)
+        ctx.provide(SCREEN, self)
+
+    @property
+    def agent(self) -> Agent | None:
+        return self._desk.talk.agent if self._desk.talk else None
+
+    async def ask(self, card: Card[T], over: View | None = None) -> T | None:
+        return await self._screen.dialog.ask(card, over)
+
+    async def show(self, view: View) -> None:
+        await self._screen.views.show(view)
+
+    def say(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
+        self._desk.say(text, level)
+
+    async def new_session(self) -> None:
+        await self._desk.new_session()
+
+    async def open(self, session: str | Listed) -> None:
+        await self._desk.open(session)
+
+    def unsent(self) -> list[str]:
+        return self._screen.unsent()
+
+    def give_back(self, text: str) -> None:
+        self._screen.composer.give_back([text])
+        self._screen.changed()
+
+    def changed(self) -> None:
+        if self._desk.talk:
+            self._desk.talk.scene.live.refreshes += 1
+        self._screen.changed()
+
+    async def edit(self, path: Path, line: int | None = None) -> None:
+        await edit(self._screen.app, self._ctx.use(HOST).env, path, line)
+
+    def toggle_side(self) -> None:
+        self._screen.toggle_side()
+
+    async def restart(self) -> None:
+        await self._desk.restart()
+
+    def quit(self) -> None:
+        self._screen.app.exit()
+
+    def _on_fault(self, fault: Fault) -> None:
+        """A failure to load is told by the reload that caused it or, at the start, with the tree's problems."""
+        told = self._ctx.use(TREE).swapping or self._screen.has_class("-bare")
+        if not (told and fault.error is fault.fiber.error):
+            self.say(fault.describe(), "error")
+
+    def _on_stray_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        """Of a task or callback that has no owner. It would otherwise be logged where nobody sees it."""
+        self.say(describe(context["exception"]) if "exception" in context else context["message"], "error")

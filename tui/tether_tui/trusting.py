@@ -1,0 +1,30 @@
+"""The question that comes before a project's code runs. Its first option, which Enter takes, runs nothing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from tether_tui.paint import Line, reveal
+from tether_tui.widgets.cards import Choice
+
+ANSWERS: tuple[Literal["no", "once", "until-exit"], ...] = ("no", "once", "until-exit")
+
+
+def trust_card(*heading: Line, files: Sequence[Path], cwd: Path, refusal: str) -> Choice:
+    """Its answer is an index into `ANSWERS`."""
+    return Choice(
+        *heading,
+        Line(("! ", "warning"), "This folder has plugins or patches that are new or have changed."),
+        Line(("  They would run with all your rights, outside the sandbox. None has run yet.\n", "muted")),
+        detail=Line("\n".join(reveal(os.path.relpath(file, cwd)) for file in files)),
+        options=[
+            (refusal, ""),
+            ("Trust this version", "asked again if they change"),
+            ("Trust further saves too", "until tether exits, whoever makes them"),
+        ],
+        escape=refusal.lower(),
+        grave=True,
+    )
