@@ -10,6 +10,7 @@ from tether.agent import Agent
 from tether.kernel import Context, Disposer, PerCaller, Registry, Scope, Service
 
 COMMANDS: Service[Commands] = Service("commands")
+"""Slash commands by name."""
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_:-]*")
 _TYPED = re.compile(rf"/({_NAME.pattern})(?:\s+(.*))?", re.DOTALL)

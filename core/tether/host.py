@@ -52,3 +52,4 @@ class Host:
 
 
 HOST: Service[Host] = Service("host")
+"""The run's folders, environment and options."""

@@ -19,6 +19,7 @@ class Feedback(Data, frozen=True):
 
 
 FEEDBACK = RecordType("feedback/record", Feedback, ignorable=False)
+"""The user's rating or remark."""
 
 
 async def _note(text: str, agent: Agent) -> str:

@@ -13,8 +13,11 @@ from tether_tui.paint.drawn import Drawn
 from tether_tui.panes.scene import Scene
 
 STATUS_ITEMS: Service[StatusItems] = Service("status-items")
+"""What plugins show in the status line."""
 KEYS: Service[KeyBindings] = Service("keys")
+"""Keys that plugins bind."""
 RENDERERS: Service[Renderers] = Service("renderers")
+"""How a tool's calls are drawn in the transcript."""
 SCREEN_EXTENDED: Emit[None] = Emit("screen/extended", contained=True)
 """A status item or a renderer has come or gone."""
 

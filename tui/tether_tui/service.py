@@ -54,6 +54,8 @@ class Screen(Protocol):
 
 
 SCREEN: Service[Screen] = Service("screen")
+"""What the app offers to any plugin. `tether run` has none."""
 SCREEN_SWITCHED: Emit[Agent] = Emit("screen/switched", contained=True)
+"""This agent is now the one on the screen."""
 SCREEN_TYPED: Emit[None] = Emit("screen/typed", contained=True)
 """`unsent` has changed. It is sent between a key and its echo, so a listener only takes note."""

@@ -93,6 +93,7 @@ class Tree(Protocol):
 
 
 TREE: Service[Tree] = Service("tree")
+"""The rows that are mounted, and their Fibers."""
 
 
 async def settled(ctx: Context) -> None:

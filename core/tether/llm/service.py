@@ -11,7 +11,9 @@ from tether.llm.messages import Failure
 from tether.llm.request import Provider, Request
 
 LLM: Service[Llm] = Service("llm")
+"""Model providers by name, and the way to stream from one."""
 LLM_STREAM: Waterfall[Request, AsyncGenerator[Chunk, None]] = Waterfall("llm/stream")
+"""A request goes to its provider. A listener may wrap or replace the stream."""
 
 
 class Llm:

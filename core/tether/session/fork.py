@@ -22,6 +22,7 @@ class Forked(NamedTuple):
 
 
 SESSION_FORKED: Parallel[Forked] = Parallel("session/forked")
+"""A fork was made. A plugin copies its side files now."""
 
 
 def seed(parent: Log, cwd: Path, at: int | None) -> tuple[Header, list[Record]]:

@@ -30,10 +30,15 @@ class NotSaved(Exception):
 
 
 SESSION_CREATED: Emit[Session] = Emit("session/created")
+"""A session became live, new or resumed."""
 SESSION_EVENT: Emit[Appended] = Emit("session/event", contained=True)
+"""A record was appended. A listener may not append another."""
 SESSION_FLUSH: Parallel[Session] = Parallel("session/flush")
+"""Every record so far must be made durable. A listener that raises stops what was to follow."""
 SESSION_SAVED: Emit[Session] = Emit("session/saved", contained=True)
+"""`session.saved` changed: more is on disk, or a write failed."""
 SESSION_DISPOSED: Emit[Session] = Emit("session/disposed", contained=True)
+"""The session was closed."""
 
 
 class Session(Log):

@@ -41,13 +41,22 @@ class Output(NamedTuple):
 
 
 APPROVAL: Service[Approver] = Service("approval")
+"""Settles a call that needs the user's consent."""
 
 PRE_EXECUTE: Waterfall[ToolCall, Decision] = Waterfall("tools/pre-execute")
+"""Decides whether a call with valid arguments runs, is denied, or goes to the user."""
 APPROVAL_REQUEST: Waterfall[Question, Answer] = Waterfall("approval/request")
+"""Puts a question to the user. With no answer, the call is refused."""
 EXECUTE: Waterfall[ToolCall, ToolResult] = Waterfall("tools/execute")
+"""Wraps the tool's body."""
 POST_EXECUTE: Waterfall[Outcome, ToolResult] = Waterfall("tools/post-execute")
+"""May change a result before the log and the model get it."""
 TOOLS_RESULT: Emit[Outcome] = Emit("tools/result", contained=True)
+"""A call has its final result."""
 
 TOOLS_STAGE: Emit[StageReached] = Emit("tools/stage", contained=True)
+"""A call reached a stage of the pipeline."""
 TOOLS_OUTPUT: Emit[Output] = Emit("tools/output", contained=True)
+"""A running tool has more output to show."""
 TOOLS_CHANGE: Emit[None] = Emit("tools/change", contained=True)
+"""A tool came or went."""

@@ -11,6 +11,7 @@ from tether.llm import LLM, ModelConfig
 from tether.session import NOTICE, Notice
 
 DEMO: Service[Demo] = Service("demo")
+"""Starts the scripted demo."""
 MODEL = ModelConfig(provider="demo", model="scripted")
 
 inject = (AGENTS, LLM)

@@ -46,6 +46,7 @@ class FileChange(Data, frozen=True):
 
 
 FILE_CHANGE = RecordType("plugin:tether/file-change", FileChange, ignorable=True)
+"""A file tool is about to change a file. Undo and crash repair read it."""
 
 
 def describe(call_id: str, real: str, before: str | None, after: str) -> FileChange:

@@ -23,8 +23,11 @@ class ApprovalPolicy(Data, frozen=True):
 
 
 PRESET = RecordType("permission/preset", PresetChosen, ignorable=False)
+"""The permission preset was set."""
 SANDBOX_MODE = RecordType("sandbox/mode", SandboxMode, ignorable=False)
+"""The sandbox mode that goes with the preset."""
 APPROVAL_POLICY = RecordType("approval/policy", ApprovalPolicy, ignorable=False)
+"""The approval policy that goes with the preset."""
 
 
 def log_preset(session: Session, preset: Preset) -> None:

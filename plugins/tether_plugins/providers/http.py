@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import httpx
 
 HTTP: Service[Http] = Service("http")
+"""The HTTP connections that the providers share."""
 
 inject = (HOST,)
 

@@ -20,7 +20,9 @@ from tether_tui.panes.scene import Scene
 __all__ = ["PANES", "PANES_CHANGE", "Pane", "Panes", "Placed", "Scene"]
 
 PANES: Service[Panes] = Service("panes")
+"""The panes of the screen, by name."""
 PANES_CHANGE: Emit[None] = Emit("panes/change", contained=True)
+"""A pane came or went."""
 
 _SUMMARY_WIDTH = 40
 
