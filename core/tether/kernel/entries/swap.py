@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
+from tether.kernel import waits_for
 from tether.kernel.entries.loader import Loader, plugin_in
 from tether.kernel.entries.rows import Row, walk
 from tether.kernel.errors import FAILURES, as_failure
 from tether.kernel.fiber import Fiber
-from tether.kernel.tree import Failed, Swapped
+from tether.kernel.tree import Failed, NotReady, Swapped
 
 Modules = Mapping[str | Path, ModuleType | None]
 
@@ -28,6 +29,7 @@ class Swap:
             id for id in before.keys() | after.keys() if before.get(id) != after.get(id)
         } | recoded
         self._ran = set(loader.fibers)
+        self._replaced = {id for id, fiber in loader.fibers.items() if id in recoded and fiber.active}
         # Going back would gain nothing for a row that was not running, or a plugin that has only just been found.
         self._forgiven = {id for id, fiber in loader.fibers.items() if fiber.error} | set(loader.cycles())
         self._forgiven |= {row.id for row in walk(rows) if row.id not in before and not row.origin.line}
@@ -89,8 +91,15 @@ class Swap:
             Failed(id, error)
             for id, fiber in loader.fibers.items()
             if (id in watched or id not in self._ran)
-            and (error := cycles.get(id) or _error_in(fiber, loader.fibers.values()))
+            and (error := cycles.get(id) or _error_in(fiber, loader.fibers.values()) or self._stalled(id))
         )
+
+    def _stalled(self, id: str) -> NotReady | None:
+        """New code that cannot start is no better than code that fails: a guard would be gone."""
+        fiber = self._loader.fibers[id]
+        if id in self._replaced and fiber.missing:
+            return NotReady(f"it injects {', '.join(waits_for(fiber))}, which no running plugin provides")
+        return None
 
     def _in_order(self, ids: Collection[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(row.id for row in walk((*self._new, *self._old)) if row.id in ids))
