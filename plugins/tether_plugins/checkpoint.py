@@ -30,12 +30,12 @@ def apply(ctx: Context, config: object) -> None:
 
     @ctx.on(INBOX_INSERTED)
     def on_input(posted: Posted) -> None:
-        if posted.message.is_human:
+        if posted.message.is_human and ctx.fiber.active:
             ctx.spawn(flush_in_passing(posted.agent.session))
 
     @ctx.on(SESSION_EVENT)
     def at_turn_end(event: Appended) -> None:
-        if event.record.type == TURN_END.name:
+        if event.record.type == TURN_END.name and ctx.fiber.active:
             ctx.spawn(flush_in_passing(event.session))
 
 

@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from tether.kernel import Context, Service
 
 GUARDIAN: Service[Guardian] = Service("guardian")
+"""Runs a cleanup command if tether dies, even by SIGKILL."""
 
 GATE = ("/bin/sh", "-c", 'read -r _ && exec "$@" </dev/null', "tether")
 """Goes before a command. It then starts only on a line from tether, sent once the guardian knows of it."""
@@ -29,6 +30,7 @@ class Guardian:
     def __init__(self) -> None:
         self._scripts: list[str] = []
         self._process: subprocess.Popen[bytes] | None = None
+        self._closed = False
         self._sending = threading.Lock()  # an older line must not overtake a newer one
 
     @contextmanager
@@ -44,15 +46,24 @@ class Guardian:
             with self._sending:
                 if self._process:
                     self._send()
+                if self._closed and not self._scripts:
+                    self._dismiss()
 
     def close(self) -> None:
+        """Closing the pipe would run the scripts, so the process stays until the last block has ended."""
+        with self._sending:
+            self._closed = True
+            if not self._scripts:
+                self._dismiss()
+
+    def _dismiss(self) -> None:
         if process := self._process:
             self._process = None
             process.communicate()
 
     def _send(self) -> None:
         if self._process is None or self._process.poll() is not None:
-            self.close()
+            self._dismiss()
             self._process = subprocess.Popen(
                 ["/bin/sh", "-c", _PROGRAM, "tether-guardian"],
                 stdin=subprocess.PIPE,

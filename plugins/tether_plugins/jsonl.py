@@ -39,6 +39,19 @@ class JsonlStore(LogFiles, Store):
             writer.go_on_from(found, in_place=path.exists() and _can_append_to(data))
         return found.contents, writer
 
+    def adopt(self, header: Header, lock: SessionLock) -> tuple[int, JsonlWriter]:
+        folder = lock.folder
+        if not (folder / LOG_NAME).exists():
+            return 0, JsonlWriter(folder, header, lock.handed_on())
+        data = (folder / LOG_NAME).read_bytes()
+        found = read_log(data)
+        if found.contents.damage:
+            raise SessionRefused(found.contents.damage)
+        writer = JsonlWriter(folder, header)
+        writer.go_on_from(found, in_place=_can_append_to(data))
+        writer.lock = lock.handed_on()
+        return len(found.contents.records), writer
+
     def rewrite(self, session: Listed, lines: Sequence[bytes]) -> Path:
         folder = session.path.parent
         with locked(folder):
@@ -60,7 +73,7 @@ class JsonlWriter:
         self._path = folder / LOG_NAME
         self._header = dumps(header)
         self._id = header.id
-        self._lock = lock
+        self.lock = lock
         self._file: int | None = None
         self._length = 0
         self._torn = False
@@ -97,17 +110,17 @@ class JsonlWriter:
             _leave_note(self._path.parent, self._header, self._digest)
         if self._file is not None:
             os.close(self._file)
-        if self._lock:
-            self._lock.close()
+        if self.lock:
+            self.lock.close()
         self._file, self._wrote = None, False
 
     def _create(self, frames: bytes) -> None:
         folder = self._path.parent
-        if self._lock is None:
+        if self.lock is None:
             with contextlib.closing(SessionLock(folder)) as lock:
                 if self._path.exists():
                     raise SessionRefused(f"{self._id} is already stored")
-                self._lock = lock.handed_on()
+                self.lock = lock.handed_on()
         if self._displaces:
             _keep_original(self._path)
             self._displaces = False

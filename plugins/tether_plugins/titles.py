@@ -67,6 +67,20 @@ def _fold_first_prompt(first: Record | None, record: Record) -> Record | None:
 _FIRST_PROMPT: Projection[Record | None] = Projection("first-prompt", None, _fold_first_prompt)
 
 
+def _fallback(prompt: Record) -> Title:
+    words = " ".join(one_line(_opening(prompt)).split()[:_FALLBACK_WORDS])
+    title = _cut(words, _FALLBACK_BYTES).rstrip(",;:")
+    return Title(title=title, message_seqs=(prompt.seq,), source=TitleSource(kind="fallback"))
+
+
+def _wants_title(session: Session) -> bool:
+    """It has none, or only this run's fallback: a reload of this row drops the request for a better one."""
+    if (latest := session.latest(TITLE)) is None:
+        return True
+    is_fallback = latest.source == TitleSource(kind="fallback")
+    return is_fallback and session.latest_seq(TITLE) >= session.first_new_seq
+
+
 def _tidied(answer: str) -> str:
     """Models think aloud, add a label or quotes, and explain themselves on later lines."""
     lines = map(one_line, answer.rpartition("</think>")[2].splitlines())
@@ -113,15 +127,13 @@ def apply(ctx: Context, config: Config) -> None:
     @ctx.on(ASSISTANT_STREAM)
     def name_at_first_request(frame: Frame) -> None:
         session = frame.agent.session
-        if frame.phase != "start" or session.latest(TITLE) or not (prompt := session.view(_FIRST_PROMPT)):
+        if frame.phase != "start" or frame.agent in asking or not _wants_title(session):
             return
-        title = _cut(" ".join(one_line(_opening(prompt)).split()[:_FALLBACK_WORDS]), _FALLBACK_BYTES).rstrip(
-            ",;:"
-        )
-        session.append(
-            TITLE, Title(title=title, message_seqs=(prompt.seq,), source=TitleSource(kind="fallback"))
-        )
-        if config.ask_model and session.header.origin != "subagent":
+        if not (prompt := session.view(_FIRST_PROMPT)):
+            return
+        if session.latest(TITLE) is None:
+            session.append(TITLE, _fallback(prompt))
+        if config.ask_model and session.header.origin != "subagent" and ctx.fiber.active:
             asking[frame.agent] = ctx.spawn(improve(session, frame.reply.config, prompt))
 
     @ctx.on(AGENT_DISPOSED)

@@ -7,13 +7,15 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from tests.kit import Hold, add_tool, echo, host_in
+from tests.plugins.midturn.test_prompt import change_tools_when_called
 from tether import commands
 from tether.agent import AGENTS, PROMPT
 from tether.commands import COMMANDS
-from tether.llm import Failure
+from tether.data import FrozenJson
+from tether.llm import Failure, ToolSpec
 from tether.session import LIBRARY, NOTICE, SESSION_EVENT, SESSIONS, Notice
 from tether.testing import SCRIPTED, Say, running, use
-from tether.tools import APPROVAL_REQUEST, Answer
+from tether.tools import APPROVAL_REQUEST, TOOLS, Answer
 from tether_plugins import (
     approval,
     checkpoint,
@@ -138,6 +140,18 @@ async def titles_and_feedback(app):
         ("feedback", "Hm"),
     ]:
         await app.ctx.use(COMMANDS).find(name).run(text, app.agent)
+    yield await on_disk(app)
+
+
+@scenario
+async def tools_that_change_in_mid_turn(app):
+    change_tools_when_called(app.ctx)
+    await app.call("change")
+    yield await on_disk(app)
+    app.ctx.use(TOOLS).visible()["new"].spec = ToolSpec(
+        name="new", description="Other.", parameters=FrozenJson({"type": "object"})
+    )
+    await app.send("Only a description differs", "Noted.")
     yield await on_disk(app)
 
 

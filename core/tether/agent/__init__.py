@@ -2,6 +2,7 @@
 
 from tether.agent.agent import LOOP, Agent
 from tether.agent.events import (
+    AFTER_TOOLS,
     AGENT_CREATED,
     AGENT_DISPOSED,
     AGENT_ERROR,
@@ -29,9 +30,10 @@ from tether.agent.events import (
 from tether.agent.inbox import Inbox
 from tether.agent.preamble import derive_request
 from tether.agent.prompt import ASSEMBLE, PROMPT, PROMPT_CHANGE, Assembly, Piece, Prompt
-from tether.agent.service import AGENTS, Agents
+from tether.agent.service import AGENTS, Agents, each_agent
 
 __all__ = [
+    "AFTER_TOOLS",
     "AGENTS",
     "AGENT_CREATED",
     "AGENT_DISPOSED",
@@ -67,4 +69,5 @@ __all__ = [
     "Stopping",
     "TurnFailed",
     "derive_request",
+    "each_agent",
 ]

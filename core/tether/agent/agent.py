@@ -77,6 +77,9 @@ class Agent:
         if self._driver is None:
             self.last_end = None
             self._driver = self.ctx.spawn(self._drive())
+            # The rows that own this agent restart only once it is idle, so no queued turn is stranded.
+            hold = Hold(self.ctx.fiber)
+            self._driver.add_done_callback(lambda _: hold.release())
             self._set_status("running")
         return message
 
@@ -112,8 +115,7 @@ class Agent:
         except NotReady as error:
             self.session.append(NOTICE, Notice(text=f"Nothing was sent: {error}", level="error"))
             return EndReason(kind="error")
-        with Hold(self.ctx.fiber):
-            return await run_turn(self)
+        return await run_turn(self)
 
     def _set_status(self, status: Literal["idle", "running"]) -> None:
         self.status = status

@@ -79,14 +79,30 @@ class Stopping(NamedTuple):
 
 
 AGENT_CREATED: Serial[Created, None] = Serial("agent/created")
+"""An agent has its session, new or resumed, and has run nothing yet."""
 INBOX_INSERTED: Emit[Posted] = Emit("agent/inbox/inserted", contained=True)
+"""A message was queued."""
 INBOX_DISCARDED: Emit[Posted] = Emit("agent/inbox/discarded", contained=True)
+"""A queued message was dropped."""
 AGENT_STATUS: Emit[Agent] = Emit("agent/status", contained=True)
+"""The agent went from idle to running, or back."""
 INBOX_CLAIMED: Emit[Posted] = Emit("agent/inbox/claimed", contained=True)
+"""The loop took a queued message for a step."""
 PRE_STEP: Waterfall[PreStep, Enter | Reject] = Waterfall("agent/pre-step")
+"""A step is about to start: change the messages that enter it, or reject it."""
 AGENT_REQUEST: Waterfall[Step, ModelConfig] = Waterfall("agent/request")
+"""Chooses the model and its settings for one request."""
 ASSISTANT_STREAM: Emit[Frame] = Emit("agent/assistant-stream", contained=True)
-REQUEST_ERROR: Waterfall[RequestFailed, Literal["retry"] | None] = Waterfall("agent/request-error")
+"""A reply started, grew or ended."""
+REQUEST_ERROR: Waterfall[RequestFailed, Literal["retry"] | None] = Waterfall(
+    "agent/request-error", optional=True
+)
+"""A request failed. The answer "retry" sends it again."""
+AFTER_TOOLS: Serial[Step, None] = Serial("agent/after-tools")
+"""A step that ran tools has ended. No call holds its plugin now, and the next step's prompt is not yet assembled."""
 TURN_STOPPING: Serial[Stopping, None] = Serial("agent/turn-stopping")
+"""The turn is about to end. A message that a listener steers or injects keeps it going."""
 AGENT_ERROR: Emit[TurnFailed] = Emit("agent/error", contained=True)
+"""The turn ended in a failure."""
 AGENT_DISPOSED: Emit[Agent] = Emit("agent/disposed", contained=True)
+"""The agent has stopped for good, and its session is about to close."""

@@ -119,6 +119,9 @@ class Turn:
         for result in results:
             for context in result.contexts:
                 self.agent.inject(context)
+        if results:
+            await settled(self.ctx)
+            await self.ctx.serial(e.AFTER_TOOLS, e.Step(self.agent, self.number, self.step), self.scope)
         return bool(results) and not any(result.concludes_turn for result in results)
 
     async def _attempt(self, assembly: Assembly, entry: e.Enter) -> Message | Failure:

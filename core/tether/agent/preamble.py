@@ -28,6 +28,7 @@ from tether.session import (
 )
 
 CONTEXT_SOURCE = "runtime-context"
+TOOLS_SOURCE = "tool-registry"
 
 
 def log_input(session: Session, assembly: Assembly, messages: Sequence[Message]) -> None:
@@ -92,13 +93,17 @@ def _log_system(session: Session, text: str) -> None:
 
 
 def _log_tool_changes(session: Session, old: RequestShape, new: RequestShape, header_seq: int) -> None:
-    before, after = ({tool.name for tool in shape.tools or ()} for shape in (old, new))
-    added = [ToolChange(type="tool-addition", tool_name=name) for name in sorted(after - before)]
-    removed = [ToolChange(type="tool-removal", tool_name=name) for name in sorted(before - after)]
+    before, after = ({tool.name: tool for tool in shape.tools or ()} for shape in (old, new))
+    added = [ToolChange(type="tool-addition", tool_name=name) for name in sorted(after.keys() - before)]
+    removed = [ToolChange(type="tool-removal", tool_name=name) for name in sorted(before.keys() - after)]
     if added or removed:
-        source = Source(kind="tool-registry")
+        source = Source(kind=TOOLS_SOURCE)
         message = Message(id=new_id(), role="developer", content=(*added, *removed), source=source)
         session.append(DEVELOPER_MESSAGE, _in_step(session, message, header_seq if added else None))
+    # The format has no block for a changed tool, and other readers drop a developer message's text.
+    if changed := [name for name, tool in after.items() if before.get(name, tool) != tool]:
+        text = f"[These tools have a new description or new parameters: {', '.join(changed)}.]"
+        session.append(USER_MESSAGE, Message.user(text, TOOLS_SOURCE))
 
 
 def _in_step(session: Session, message: Message, header_seq: int | None = None) -> StepMessage:

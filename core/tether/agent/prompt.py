@@ -41,16 +41,48 @@ class Assembly(NamedTuple):
 
 
 PROMPT: Service[Prompt] = Service("system-prompt")
+"""What the model is told besides the conversation: sections, contexts and variables."""
 ASSEMBLE: Waterfall[Assembly, Assembly] = Waterfall("system-prompt/assemble")
+"""The system text, contexts and tool list are put together for a step."""
 PROMPT_CHANGE: Emit[None] = Emit("system-prompt/change", contained=True)
+"""A section, context or variable came or went."""
 
 inject = (TOOLS,)
 
 
+class _Contribution:
+    """One that fails is left out, and its plugin is blamed once, not at every step."""
+
+    def __init__(self, owner: Context, name: str, content: Content, order: int = 0) -> None:
+        self.order = order
+        self._owner = owner
+        self._name = name
+        self._content = content
+        self._failing = False
+
+    def text(self, session: Session, variables: Mapping[str, str] | None = None) -> str:
+        try:
+            text = self._render(session, variables)
+        except Exception as error:
+            if not self._failing:
+                self._owner.report(error)
+            self._failing = True
+            return ""
+        self._failing = False
+        return text
+
+    def _render(self, session: Session, variables: Mapping[str, str] | None) -> str:
+        if isinstance(self._content, str):
+            return self._content if variables is None else _fill(self._name, self._content, variables)
+        if not isinstance(text := self._content(session), str):
+            raise TypeError(f"the prompt's {self._name} returned {type(text).__name__}, not text")
+        return text
+
+
 class _Contributions(NamedTuple):
-    sections: Registry[tuple[int, Content]]
-    contexts: Registry[tuple[int, Content]]
-    variables: Registry[Content]
+    sections: Registry[_Contribution]
+    contexts: Registry[_Contribution]
+    variables: Registry[_Contribution]
 
 
 class Prompt:
@@ -62,32 +94,25 @@ class Prompt:
         self._all = all_
 
     def section(self, name: str, content: Content, order: int = 100) -> Disposer:
-        return self._all.sections.add(self._ctx, name, (order, content))
+        return self._all.sections.add(self._ctx, name, _Contribution(self._ctx, name, content, order))
 
     def context(self, name: str, content: Content, order: int = 100) -> Disposer:
-        return self._all.contexts.add(self._ctx, name, (order, content))
+        return self._all.contexts.add(self._ctx, name, _Contribution(self._ctx, name, content, order))
 
     def variable(self, name: str, content: Content) -> Disposer:
-        return self._all.variables.add(self._ctx, name, content)
+        return self._all.variables.add(self._ctx, name, _Contribution(self._ctx, name, content))
 
     async def assemble(self, session: Session) -> Assembly:
         scope = session.scope
-        variables = {
-            name: value if isinstance(value, str) else value(session)
-            for name, value in self._all.variables.visible(scope).items()
-        }
+        variables = {name: value.text(session) for name, value in self._all.variables.visible(scope).items()}
 
-        def pieces(registry: Registry[tuple[int, Content]]) -> tuple[Piece, ...]:
+        def pieces(registry: Registry[_Contribution]) -> tuple[Piece, ...]:
             return tuple(
-                Piece(
-                    order,
-                    name,
-                    _fill(name, content, variables) if isinstance(content, str) else content(session),
-                )
-                for name, (order, content) in registry.visible(scope).items()
+                Piece(each.order, name, each.text(session, variables))
+                for name, each in registry.visible(scope).items()
             )
 
-        tools = tuple(tool.spec for tool in self._own.use(TOOLS).visible(scope).values())
+        tools = self._own.use(TOOLS).specs(scope)
         assembly = Assembly(session, pieces(self._all.sections), pieces(self._all.contexts), tools, variables)
 
         async def unchanged() -> Assembly:

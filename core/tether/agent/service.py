@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import inspect
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from tether.agent.agent import Agent
@@ -11,6 +13,7 @@ from tether.kernel import Context, Service
 from tether.session import SESSIONS, Listed, Session
 
 AGENTS: Service[Agents] = Service("agents")
+"""Creates, resumes and disposes of agents."""
 
 inject = (SESSIONS,)
 
@@ -50,6 +53,15 @@ class Agents:
             await self.dispose(agent)
             raise
         return agent
+
+
+async def each_agent(ctx: Context, adopt: Callable[[Agent], Awaitable[None] | None]) -> None:
+    """Call `adopt` for the live agents now, and for each new one. A plugin that does so can be reloaded."""
+    agents = ctx.get(AGENTS)
+    ctx.on(AGENT_CREATED, lambda created: adopt(created.agent))
+    for agent in [*agents.live.values()] if agents else ():
+        if inspect.isawaitable(adopting := adopt(agent)):
+            await adopting
 
 
 def apply(ctx: Context, config: object) -> None:

@@ -4,21 +4,28 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 
 from tether.session.session import NotSaved, Session, Watermark
-from tether.session.store import Writer
+from tether.session.store import Store, Writer
 from tether.session.types import INBOX_SPLICED, TURN_START
 
 RETRY_S = 2.0
 
 
 class Journal:
-    def __init__(self, session: Session, writer: Writer, delay: float | None) -> None:
+    def __init__(self, session: Session, store: str, writer: Writer, delay: float | None) -> None:
+        self.store = store
         self._session = session
         self._writer = writer
         self._delay = delay
         self._timer: asyncio.TimerHandle | None = None
         self._writing: asyncio.Task[None] | None = None
+        self._heir: tuple[Store, Callable[[Exception], None]] | None = None
+
+    def pass_to(self, store: Store, report: Callable[[Exception], None]) -> None:
+        """A reloaded store takes over at the next write. Until it has, the old writer keeps the lock."""
+        self._heir = store, report
 
     def schedule(self, delay: float | None = None) -> None:
         if self._timer is None and self._delay is not None and self._worth_keeping():
@@ -61,18 +68,36 @@ class Journal:
     async def _write(self) -> None:
         self._disarm()
         saved = self._session.saved.seq
-        lines = [record.line for record in self._session.records[saved + 1 :]]
-        if not lines:
+        if saved == len(self._session.records) - 1:
             return
+        start = await self._take_over(saved + 1)
+        lines = [record.line for record in self._session.records[start:]]
         try:
             await asyncio.get_running_loop().run_in_executor(None, self._writer.write, lines)
         except Exception as error:
             self._session.mark_saved(Watermark(saved, getattr(error, "strerror", None) or str(error)))
             self.schedule(RETRY_S)
         else:
-            self._session.mark_saved(Watermark(saved + len(lines)))
+            self._session.mark_saved(Watermark(start + len(lines) - 1))
             if self._session.saved.seq < len(self._session.records) - 1:
                 self.schedule()
+
+    async def _take_over(self, start: int) -> int:
+        """Returns the seq to write from. If the new store fails, the old writer goes on."""
+        if self._heir:
+            (store, report), self._heir = self._heir, None
+            try:
+                start = await asyncio.to_thread(self._change_writer, store)
+            except Exception as error:
+                report(error)
+        return start
+
+    def _change_writer(self, store: Store) -> int:
+        old, header = self._writer, self._session.header
+        stored, self._writer = store.adopt(header, old.lock) if old.lock else (0, store.create(header))
+        with contextlib.suppress(OSError):
+            old.close()
+        return stored
 
     def _disarm(self) -> None:
         if self._timer:

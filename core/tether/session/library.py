@@ -48,7 +48,7 @@ class Library:
         self._ctx = ctx
         self._host = ctx.use(HOST)
         self._stores = stores
-        self._backend = self._host.backend or backend
+        self.backend = self._host.backend or backend
 
     def list(self, cwd: Path | None = None) -> Sequence[Listed]:
         """Newest first. Once a session has been copied in, its original is left out."""
@@ -88,10 +88,10 @@ class Library:
     def writer_for(self, header: Header) -> Writer | None:
         """For a new session. With every store disabled, sessions live in memory."""
         stores = {name: store for name, store in self._stores.visible().items() if isinstance(store, Store)}
-        if self._backend in stores:
-            return stores[self._backend].create(header)
+        if self.backend in stores:
+            return stores[self.backend].create(header)
         if stores or self._host.backend:
-            raise UsageError(f"There is no store {self._backend}. Stores: {', '.join(stores) or 'none'}.")
+            raise UsageError(f"There is no store {self.backend}. Stores: {', '.join(stores) or 'none'}.")
         return None
 
     def save(self, header: Header, records: Sequence[Record]) -> None:

@@ -23,6 +23,7 @@ class SessionLock:
     """Taken when it is made. Raises `SessionRefused` if the session is in use, or OSError."""
 
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self._pid = folder / _PID
         self._descriptor: int | None = _take(folder)
         with contextlib.suppress(OSError):  # only a courtesy, and a full disk must not stop a resume

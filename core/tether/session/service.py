@@ -33,8 +33,11 @@ from tether.session.store import Contents, Listed, Reader, Store, Writer
 from tether.session.types import END_SEED, NOTICE, RECOVERED, EndSeed, Notice
 
 SESSIONS: Service[Sessions] = Service("sessions")
+"""Creates, resumes and closes live sessions."""
 LIBRARY: Service[Library] = Service("library")
+"""Finds, reads and saves stored sessions, across all stores."""
 STORES: Service[Stores] = Service("stores")
+"""The places where sessions are kept, by name."""
 
 inject = (HOST,)
 
@@ -47,12 +50,19 @@ class Config(Strict, frozen=True):
 
 
 class Stores:
-    def __init__(self, ctx: Context, stores: Registry[Reader]) -> None:
+    def __init__(self, ctx: Context, stores: Registry[Reader], sessions: Sessions) -> None:
         self._ctx = ctx
+        self._sessions = sessions
         self._stores = stores
 
     def register(self, store: Reader) -> Disposer:
-        return self._stores.add(self._ctx, store.name, store)
+        """A live session is saved for as long as it is open: by its old store, until one of that name comes."""
+        dispose = self._stores.add(self._ctx, store.name, store)
+        if isinstance(store, Store):
+            for journal in self._sessions.journals.values():
+                if journal.store == store.name:
+                    journal.pass_to(store, self._ctx.report)
+        return dispose
 
 
 class Sessions:
@@ -60,14 +70,14 @@ class Sessions:
         self._ctx = ctx
         self._library = library
         self._delay = config.write_behind_ms and config.write_behind_ms / 1000
-        self._journals: dict[str, Journal] = {}
+        self.journals: dict[str, Journal] = {}
         self.live: dict[str, Session] = {}
 
     def create(self, cwd: Path | None = None) -> Session:
         cwd = (cwd or self._ctx.use(HOST).cwd).resolve()
         header = Header.new(str(cwd))
         session = Session(self._ctx, header, cwd=cwd, folder=self._library.folder_of(header))
-        return self._go_live(session, self._library.writer_for(header))
+        return self._go_live(session, self._library.backend, self._library.writer_for(header))
 
     async def resume(self, reference: str | Listed | None = None) -> Session:
         """See `Library.find`. What a crash left open is closed, and that repair is committed, once."""
@@ -92,7 +102,8 @@ class Sessions:
         if isinstance(entry.store, Store):
             session.saved = Watermark(found.kept - 1)
             await asyncio.to_thread(snapshot.keep, session, session.folder)
-        await _mark_resumed(self._go_live(session, writer), found, remarks)
+        store = entry.store.name if isinstance(entry.store, Store) else library.backend
+        await _mark_resumed(self._go_live(session, store, writer), found, remarks)
         return session
 
     async def fork(self, parent: Log, at: int | None = None) -> str:
@@ -109,7 +120,7 @@ class Sessions:
             return
         session.seal()
         try:
-            if journal := self._journals.pop(session.id, None):
+            if journal := self.journals.pop(session.id, None):
                 await journal.close()
                 await asyncio.to_thread(snapshot.keep, session, session.folder)
         finally:
@@ -119,18 +130,18 @@ class Sessions:
         await asyncio.gather(*map(self.close, [*self.live.values()]))
 
     def on_record(self, event: Appended) -> None:
-        if journal := self._journals.get(event.session.id):
+        if journal := self.journals.get(event.session.id):
             journal.schedule()
 
     async def on_flush(self, session: Session) -> None:
-        if journal := self._journals.get(session.id):
+        if journal := self.journals.get(session.id):
             await journal.flush()
 
-    def _go_live(self, session: Session, writer: Writer | None) -> Session:
+    def _go_live(self, session: Session, store: str, writer: Writer | None) -> Session:
         self.live[session.id] = session
         if writer:
-            self._journals[session.id] = Journal(session, writer, self._delay)
-            self._journals[session.id].schedule()
+            self.journals[session.id] = Journal(session, store, writer, self._delay)
+            self.journals[session.id].schedule()
         try:
             self._ctx.emit(SESSION_CREATED, session, scope=session.scope)
         except BaseException:
@@ -195,7 +206,7 @@ def apply(ctx: Context, config: Config) -> None:
     sessions = Sessions(ctx, config, library)
     ctx.on(SESSION_EVENT, sessions.on_record)
     ctx.on(SESSION_FLUSH, sessions.on_flush)
-    ctx.provide(STORES, PerCaller(lambda caller: Stores(caller, stores)))
+    ctx.provide(STORES, PerCaller(lambda caller: Stores(caller, stores, sessions)))
     ctx.provide(LIBRARY, library)
 
     @ctx.effect

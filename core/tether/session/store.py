@@ -1,6 +1,6 @@
 """What a store must offer. Its methods block, and are called from worker threads.
 
-Only `create`, `open`, `rewrite` and `remove` may change anything. A session that cannot be read at all raises
+Only writers, `rewrite` and `remove` may change anything. A session that cannot be read at all raises
 `SessionRefused`; one that is damaged partway gives what precedes the damage, and says so.
 """
 
@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol
 
 from tether.session.digest import Digest
 from tether.session.header import Header
+from tether.session.lock import SessionLock
 from tether.session.record import Record
 
 
@@ -43,6 +44,9 @@ class Glance(NamedTuple):
 
 class Writer(Protocol):
     """The one writer of a session. It changes nothing until its first `write`."""
+
+    lock: SessionLock | None
+    """A new session has none until its first write."""
 
     def write(self, lines: Sequence[bytes]) -> None:
         """Make the lines durable, all or none. Raises OSError."""
@@ -86,6 +90,11 @@ class Store(Reader):
     @abstractmethod
     def open(self, session: Listed) -> tuple[Contents, Writer]:
         """Take the session's lock and read it. Raises `SessionRefused` if it is in use."""
+
+    @abstractmethod
+    def adopt(self, header: Header, lock: SessionLock) -> tuple[int, Writer]:
+        """Take over a live session from an earlier version of this store: how many records are stored, and
+        the new writer. The lock is handed on last, so a failure leaves it with the old writer."""
 
     @abstractmethod
     def rewrite(self, session: Listed, lines: Sequence[bytes]) -> Path:

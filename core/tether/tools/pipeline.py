@@ -195,6 +195,7 @@ class Run:
 
     async def _body(self) -> ToolResult:
         assert self._tool is not None
+        await admitted(self._ctx)  # a swap may have begun while the listeners ran
         self._body_began = True
         try:
             async with asyncio.timeout(self._tool.timeout) as limit:

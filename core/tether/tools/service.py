@@ -6,12 +6,14 @@ from collections.abc import Callable, Mapping
 from typing import Any, overload
 
 from tether.kernel import Context, Disposer, Hold, PerCaller, Registry, Scope, Service
+from tether.llm import ToolSpec
 from tether.tools.call import Deny, ToolCall
 from tether.tools.events import TOOLS_CHANGE
 from tether.tools.probe import Probe
 from tether.tools.tool import A, Body, Tool
 
 TOOLS: Service[Tools] = Service("tools")
+"""Tools and guards by name."""
 Guard = Callable[[ToolCall], Deny | None]
 
 
@@ -44,7 +46,13 @@ class Tools:
         return register(body) if body else register
 
     def register(self, tool: Tool) -> Disposer:
-        return self._tools.add(self._ctx, tool.name, tool)
+        def leave_out(error: Exception) -> None:
+            dispose()
+            self._ctx.report(error)
+
+        dispose = self._tools.add(self._ctx, tool.name, tool)
+        tool.leave_out = leave_out
+        return dispose
 
     def guard(self, name: str, guard: Guard) -> Disposer:
         """A last check, after approval. It can only deny, and no listener can skip it."""
@@ -52,6 +60,17 @@ class Tools:
 
     def visible(self, scope: Scope | None = None) -> Mapping[str, Tool]:
         return self._tools.visible(scope)
+
+    def specs(self, scope: Scope | None = None) -> tuple[ToolSpec, ...]:
+        """Schemas are built on first use. A tool that has none is removed, as a fault of its plugin."""
+        specs = []
+        for tool in self.visible(scope).values():
+            try:
+                specs.append(tool.spec)
+            except Exception as error:
+                cause = str(error).partition("\n")[0]
+                tool.leave_out(TypeError(f"the tool {tool.name} is left out, as it has no schema: {cause}"))
+        return tuple(specs)
 
     def hold(self, name: str, scope: Scope | None = None) -> Hold:
         return self._tools.hold(name, scope)

@@ -21,6 +21,9 @@ Body = Callable[[A, ToolCall], Awaitable[str | ToolResult]]
 
 
 class Tool:
+    leave_out: Callable[[Exception], None]
+    """Set on registration."""
+
     def __init__(
         self,
         body: Body[Any],

@@ -10,14 +10,15 @@ if TYPE_CHECKING:
     from tether_plugins.models.service import Models
 
 MODELS: Service[Models] = Service("models")
+"""Chooses a session's model, and saves keys and endpoints."""
 
 inject = ("host", "http", "llm")
 
 
-def apply(ctx: Context, config: object) -> None:
-    from tether.agent import AGENT_CREATED
+async def apply(ctx: Context, config: object) -> None:
+    from tether.agent import each_agent
     from tether_plugins.models.service import Models
 
     models = Models(ctx)
     ctx.provide(MODELS, models)
-    ctx.on(AGENT_CREATED, models.assign)
+    await each_agent(ctx, models.adopt)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from tether.agent import Created
+from tether.agent import Agent
 from tether.host import HOST, UsageError
-from tether.kernel import Context, Disposer
+from tether.kernel import TREE, Context, Disposer
 from tether.llm import LLM, Failure, ModelConfig, ModelError
 from tether.session import NOTICE, REQUEST_HEADER, Notice
 from tether_plugins.providers.endpoint import Config, Endpoint, parse_url
@@ -85,8 +85,16 @@ class Models:
         self._serve_local(url)
         return config
 
-    async def assign(self, event: Created) -> None:
-        agent, header = event.agent, event.agent.session.latest(REQUEST_HEADER)
+    async def adopt(self, agent: Agent) -> None:
+        """An agent keeps its model through a reload. The saved server went with the old row, and is brought up."""
+        tree = self._ctx.get(TREE)
+        if agent.model is None:
+            await self._assign(agent)
+        elif agent.model.provider == LOCAL and not (tree and LOCAL in tree.fibers):
+            self._saved()
+
+    async def _assign(self, agent: Agent) -> None:
+        header = agent.session.latest(REQUEST_HEADER)
         saved, agent.model = self._saved(), self.default()
         wanted = saved
         if self._host.model is not None:

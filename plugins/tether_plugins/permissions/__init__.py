@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from tether.agent import AGENT_CREATED, PROMPT, Created
+from tether.agent import PROMPT, Agent, each_agent
 from tether.data import Strict
 from tether.host import HOST, Preset
 from tether.kernel import TREE, Context, Service
@@ -26,6 +26,7 @@ from tether_plugins.permissions.paths import (
 from tether_plugins.permissions.presets import (
     FULL_ACCESS,
     PRESETS,
+    SANDBOX_MODE,
     log_preset,
     logged_preset,
     standing_preset,
@@ -49,6 +50,7 @@ __all__ = [
 ]
 
 PERMISSIONS: Service[Permissions] = Service("permissions")
+"""Each session's preset, and which paths are protected or secret."""
 
 inject = (HOST, PROMPT)
 
@@ -151,14 +153,15 @@ class Permissions:
         return Places(self._secret_paths)
 
 
-def apply(ctx: Context, config: Config) -> None:
+async def apply(ctx: Context, config: Config) -> None:
     permissions = Permissions(ctx, config.default)
     ctx.provide(PERMISSIONS, permissions)
     ctx.use(PROMPT).context("permissions", lambda session: _LIMITS[permissions.preset(session)], order=10)
 
-    @ctx.on(AGENT_CREATED)
-    def settle_preset(created: Created) -> None:
-        session, given = created.agent.session, ctx.use(HOST).permission
+    def settle_preset(agent: Agent) -> None:
+        session, given = agent.session, ctx.use(HOST).permission
+        if session.latest_seq(SANDBOX_MODE) >= session.first_new_seq:  # chosen in this run, before a reload
+            return
         preset = given or permissions.preset(session)
         if not given and logged_preset(session) == FULL_ACCESS != preset:
             text = (
@@ -167,3 +170,5 @@ def apply(ctx: Context, config: Config) -> None:
             )
             session.append(NOTICE, Notice(text=text, level="warning"))
         permissions.set_preset(session, preset)
+
+    await each_agent(ctx, settle_preset)

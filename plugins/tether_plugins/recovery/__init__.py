@@ -10,6 +10,7 @@ from tether.session import (
     SESSION_EVENT,
     SESSION_REPAIR,
     SESSION_SAVED,
+    SESSIONS,
     Crash,
     Mending,
 )
@@ -22,11 +23,14 @@ def apply(ctx: Context, config: object) -> None:
     replies, output = Replies(ctx), LiveOutput()
     ctx.effect(lambda: replies.close)
     ctx.on(ASSISTANT_STREAM, replies.on_frame)
-    ctx.on(SESSION_CREATED, output.on_created)
+    ctx.on(SESSION_CREATED, output.adopt)
     ctx.on(TOOLS_OUTPUT, output.on_output)
     ctx.on(SESSION_EVENT, output.on_record)
     ctx.on(SESSION_SAVED, output.on_saved)
     ctx.on(SESSION_DISPOSED, output.on_disposed)
+    if sessions := ctx.get(SESSIONS):
+        for session in sessions.live.values():
+            output.adopt(session)
 
     @ctx.on(SESSION_REPAIR)
     async def mend(crash: Crash, proceed: Next[Mending]) -> Mending:

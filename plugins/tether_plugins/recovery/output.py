@@ -25,10 +25,16 @@ class LiveOutput:
         self._spent: dict[Session, dict[Path, int]] = {}
         """For each file, the seq that must be saved before it goes."""
 
-    def on_created(self, session: Session) -> None:
-        if session.first_new_seq:
-            left = _folder(session.folder).glob("*")
-            self._spent[session] = dict.fromkeys(left, len(session.records) - 1)
+    def adopt(self, session: Session) -> None:
+        """Take on the files that a crash, or an earlier version of this row, left."""
+        if not session.records:
+            return
+        running = {str(seq): call_id for call_id, seq in session.view(PROGRESS).started.items()}
+        for path in _folder(session.folder).glob("*"):
+            if path.name in running:
+                self._running[session, running[path.name]] = path
+            else:
+                self._spent.setdefault(session, {})[path] = len(session.records) - 1
 
     def on_output(self, output: Output) -> None:
         session, call_id = output.call.session, output.call.id

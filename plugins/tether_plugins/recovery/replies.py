@@ -47,6 +47,18 @@ class Unsaved:
             self.timer = None
 
 
+def _not_yet_logged(session: Session, reply: Reply) -> Unsaved:
+    """For a reply that began before this row did."""
+    from tether_plugins.recovery.streamed import logged_pieces
+
+    unsaved, pieces = Unsaved(), [*logged_pieces(session)]
+    for block, part in reply.parts.items():
+        if part.kind != "tool-call":
+            logged = sum(len(piece.text) for piece in pieces if piece.block == block)
+            unsaved.add((block, part.kind), part.text[logged:])
+    return unsaved
+
+
 class Replies:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
@@ -56,12 +68,14 @@ class Replies:
         reply, chunk = frame.reply, frame.chunk
         if frame.phase == "start":
             self._open[reply] = Unsaved()
-        elif (unsaved := self._open.get(reply)) is None:  # it began before this row did
-            return
         elif frame.phase != "chunk":
-            self._open.pop(reply).disarm()
+            if unsaved := self._open.pop(reply, None):
+                unsaved.disarm()
         elif isinstance(chunk, Delta) and (kind := reply.parts[chunk.block].kind) != "tool-call":
-            unsaved.add((chunk.block, kind), chunk.text)
+            if unsaved := self._open.get(reply):
+                unsaved.add((chunk.block, kind), chunk.text)
+            else:
+                unsaved = self._open[reply] = _not_yet_logged(frame.agent.session, reply)
             if unsaved.timer is None:
                 loop = asyncio.get_running_loop()
                 unsaved.timer = loop.call_later(INTERVAL, self._save, frame.agent.session, unsaved)
@@ -74,6 +88,6 @@ class Replies:
         from tether_plugins.recovery.streamed import log_text
 
         unsaved.disarm()
-        if texts := unsaved.take():
+        if self._ctx.fiber.active and (texts := unsaved.take()):
             log_text(session, texts)
             self._ctx.spawn(flush_in_passing(session))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Literal
 
@@ -17,6 +17,7 @@ from tether.session import (
     Closer,
     Crash,
     InvalidRecord,
+    Log,
     RecordType,
     Session,
 )
@@ -34,11 +35,21 @@ class Streamed(Data, frozen=True):
 
 
 STREAMED = RecordType("plugin:tether/streamed", Streamed, ignorable=True)
+"""The part of a reply that had arrived before a crash."""
 
 
 def log_text(session: Session, texts: Mapping[Block, str]) -> None:
     pieces = (Piece(block=block, kind=kind, text=text) for (block, kind), text in texts.items())
     session.append(STREAMED, Streamed(pieces=tuple(pieces)))
+
+
+def logged_pieces(log: Log) -> Iterator[Piece]:
+    """Those of the open attempt."""
+    began = max(
+        log.latest_seq(STEP_START), log.latest_seq(ASSISTANT_ATTEMPT), log.latest_seq(ASSISTANT_MESSAGE)
+    )
+    for streamed in filter(None, map(STREAMED.match, log.records[began:])):
+        yield from streamed.pieces
 
 
 def cut_off_reply(crash: Crash) -> tuple[Closer, ...]:
@@ -47,15 +58,11 @@ def cut_off_reply(crash: Crash) -> tuple[Closer, ...]:
     if not (at.in_step and (request := log.latest(REQUEST_HEADER))):
         return ()
     reply = Reply(request.header.config)
-    began = max(
-        log.latest_seq(STEP_START), log.latest_seq(ASSISTANT_ATTEMPT), log.latest_seq(ASSISTANT_MESSAGE)
-    )
     with suppress(InvalidRecord):  # a load does not check ignorable records, and must not fail on one
-        for streamed in filter(None, map(STREAMED.match, log.records[began:])):
-            for piece in streamed.pieces:
-                if piece.block not in reply.parts:
-                    reply.add(BlockStart(piece.block, piece.kind), 0)
-                reply.add(Delta(piece.block, piece.text), 0)
+        for piece in logged_pieces(log):
+            if piece.block not in reply.parts:
+                reply.add(BlockStart(piece.block, piece.kind), 0)
+            reply.add(Delta(piece.block, piece.text), 0)
     message = reply.message(interrupted=True).model_copy(
         update={"id": f"interrupted-reply-{len(log.records)}"}
     )

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from weakref import WeakSet
 
 from tether.host import HOST
-from tether.kernel import Context, Service
+from tether.kernel import Context, Hold, Service
 from tether.session import NOTICE, Notice, Session
 from tether_plugins.guardian import GUARDIAN
 from tether_plugins.permissions import PERMISSIONS
@@ -25,6 +25,7 @@ from tether_plugins.sandbox.survey import Survey
 __all__ = ["SANDBOX", "Access", "Confinement", "Sandbox"]
 
 SANDBOX: Service[Sandbox] = Service("sandbox")
+"""Confines a command to what the permissions allow."""
 
 inject = (HOST, PERMISSIONS, GUARDIAN)
 
@@ -38,6 +39,7 @@ class Confinement(NamedTuple):
 
 class Sandbox:
     def __init__(self, ctx: Context) -> None:
+        self._fiber = ctx.fiber
         self._host = ctx.use(HOST)
         self._permissions = ctx.use(PERMISSIONS)
         self._guardian = ctx.use(GUARDIAN)
@@ -46,6 +48,10 @@ class Sandbox:
         self._told: WeakSet[Session] = WeakSet()
         self._scratch = Path(f"/tmp/tether-cache-{os.urandom(6).hex()}")
         """For caches, which are read-only in their usual places. Programs make it when they need it."""
+
+    def hold(self) -> Hold:
+        """For as long as a command needs it. Unloading removes the caches that the command may be using."""
+        return Hold(self._fiber)
 
     async def works(self, session: Session) -> bool:
         """If not, the user is told once how to get a sandbox. It is looked for again at each command."""

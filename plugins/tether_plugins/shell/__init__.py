@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, closing
 from weakref import WeakKeyDictionary
 
 from tether.host import HOST
-from tether.kernel import Context, Next
+from tether.kernel import Context, Next, settled
 from tether.tools import PRE_EXECUTE, TOOLS, Allow, Ask, Decision, Deny, ToolCall, ToolError, ToolResult
 from tether_plugins.guardian import GUARDIAN
 from tether_plugins.models import MODELS
@@ -44,6 +44,7 @@ class Shell:
         preset = self._permissions.preset(call.session)
         if (usual := access_for(preset)) is None:
             return decision
+        await settled(self._ctx)  # a sandbox that is being swapped is not a missing one
         sandbox = self._ctx.get(SANDBOX)
         has_sandbox = sandbox is not None and await sandbox.works(call.session)
         access = self._decided[call] = access_for(preset, args.sandbox_permissions) if has_sandbox else None
@@ -70,7 +71,8 @@ class Shell:
 
         async with AsyncExitStack() as stack:
             if access:
-                sandbox = ctx.get(SANDBOX)
+                if sandbox := ctx.get(SANDBOX):
+                    stack.enter_context(sandbox.hold())
                 if not (sandbox and await sandbox.works(session)):
                     raise ToolError("The command did not run: there is no sandbox.", "SANDBOX_UNAVAILABLE")
                 confined = await stack.enter_async_context(sandbox.confine(session, access, folder))

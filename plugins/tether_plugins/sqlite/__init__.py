@@ -13,7 +13,7 @@ from tether.host import HOST
 from tether.kernel import Context
 from tether.session import STORES, Contents, Header, Listed, SessionRefused, Store, Writer
 from tether.session.layout import session_folder
-from tether.session.lock import locked, owner_of
+from tether.session.lock import SessionLock, locked, owner_of
 from tether.session.logfile import read_header, read_records
 from tether.session.store import Glance
 
@@ -75,6 +75,11 @@ class SqliteStore(Store):
             row, lines = self._tables.lines(session.id)
             contents = _contents(row, lines, 0)
             return contents, self._tables.writer(contents.header, folder, (row, lock.handed_on()))
+
+    def adopt(self, header: Header, lock: SessionLock) -> tuple[int, Writer]:
+        rows = self._tables.rows(header.cwd) if self._path.exists() else []
+        row = next((row for row in rows if row.id == header.id), None)
+        return row.length if row else 0, self._tables.writer(header, lock.folder, (row, lock.handed_on()))
 
     def rewrite(self, session: Listed, lines: Sequence[bytes]) -> Path:
         folder = self._folder(self._tables.row(session.id))

@@ -75,7 +75,7 @@ class Tables:
         return database.read(self._path, query)
 
     def writer(
-        self, header: Header, folder: Path, opened: tuple[Row, SessionLock] | None = None
+        self, header: Header, folder: Path, opened: tuple[Row | None, SessionLock] | None = None
     ) -> SqliteWriter:
         return SqliteWriter(self._path, header, folder, opened)
 
@@ -95,17 +95,17 @@ class Tables:
 
 class SqliteWriter:
     def __init__(
-        self, path: Path, header: Header, folder: Path, opened: tuple[Row, SessionLock] | None
+        self, path: Path, header: Header, folder: Path, opened: tuple[Row | None, SessionLock] | None
     ) -> None:
         self._path = path
         self._header = header
         self._folder = folder
         self._row = opened[0] if opened else None
-        self._lock = opened[1] if opened else None
+        self.lock = opened[1] if opened else None
         self._db: Connection | None = None
 
     def write(self, lines: Sequence[bytes]) -> None:
-        self._lock = self._lock or SessionLock(self._folder)
+        self.lock = self.lock or SessionLock(self._folder)
         self._db = self._db or database.connect(self._path)
         with database.transaction(self._db):
             row = _append(self._db, self._row or _insert(self._db, self._header), lines)
@@ -114,8 +114,8 @@ class SqliteWriter:
     def close(self) -> None:
         if self._db:
             self._db.close()
-        if self._lock:
-            self._lock.close()
+        if self.lock:
+            self.lock.close()
 
 
 def _find(db: Connection, session_id: str) -> Row:

@@ -260,9 +260,6 @@ async def test_changes_to_prompt_and_tools_are_logged():
             "change",
             1,
         )
-        prompt.section("broken", "{{missing}}")
-        assert "missing" in (await app.send()).error.message
-        app.faults.clear()
 
 
 async def test_an_error_in_agent_created_aborts_the_creation():

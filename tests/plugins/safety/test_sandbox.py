@@ -56,6 +56,7 @@ async def test_protected_paths_can_be_neither_changed_nor_moved(tmp_path):
     async with rig(tmp_path) as app:
         await app.send("Hi.", "Hello.")
         tree = SimpleNamespace(sources=lambda: [work / "tools/mine.py"], admit=lambda: asyncio.sleep(0))
+        tree.settle = tree.admit
         app.ctx.provide(TREE, tree)
         await bash(app, "for f in .git/config a/b/.git/config tools/mine.py; do echo x > $f; rm $f; done")
         await bash(app, "mv .git x; mv a/b/.git y; mv tools z; mv ../work ../moved; touch tools/other.py")

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from tether.agent import AGENTS, Agent
 from tether.data import dumps
 from tether.host import Host, UsageError
-from tether.kernel import TREE, Context, NotReady
+from tether.kernel import TREE, Context, Hold, NotReady
 from tether.safe import clean
 from tether.session import (
     ASSISTANT_MESSAGE,
@@ -39,10 +39,11 @@ def run_task(host: Host, task: str, *, as_json: bool, resume: str | None, contin
         agent = await (agents.resume(resume) if resume or continue_ else agents.create())
         gc.freeze()
         gc.enable()
-        try:
-            return await _Task(agent, as_json).do(task)
-        finally:
-            await agents.dispose(agent)
+        with Hold(agent.ctx.fiber):  # no refresh closes the session under this run
+            try:
+                return await _Task(agent, as_json).do(task)
+            finally:
+                await agents.dispose(agent)
 
     return with_tree(host, work)
 
