@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -16,29 +15,26 @@ __all__ = ["Trust", "launch", "project_trust"]
 
 @asynccontextmanager
 async def launch(
-    host: Host, *, extra: Sequence[Path] = (), unused: Sequence[Path] = ()
+    host: Host, *, extra: Sequence[Path] = (), unused: Sequence[Path] = (), elsewhere: Collection[str] = ()
 ) -> AsyncIterator[Context]:
     """Yield the root once every row has settled. `extra` are built-in layers over `default.yml`.
 
+    `unused` are those that this run leaves out, and `elsewhere` the services that it therefore lacks.
     A bad patch file raises `UsageError`. A bad plugin does not: `TREE.problems()` names it.
     """
-    from tether.kernel.entries.running import RunningTree
-    from tether_plugins.launch.layers import plan
+    from tether.kernel.starts import STARTS, Starts
+    from tether_plugins.launch.setup import SETUP, Setup
 
-    composition, sources = plan(host, extra, unused)
-    names = {
-        "env": host.env,
-        "platform": sys.platform,
-        "cwd": str(host.cwd),
-        "home": str(host.home.config),
-        "data": str(host.home.data),
-    }
     root = Context()
-    tree = RunningTree(root, composition, names, sources)
+    setup = Setup(root, host, extra, unused, elsewhere)
     root.provide(HOST, host)
-    root.provide(TREE, tree)
+    root.provide(TREE, setup.tree)
+    root.provide(SETUP, setup)
+    root.provide(STARTS, starts := Starts(root))
     try:
-        await tree.start()
+        with starts.watching():  # Plugins are imported before any row runs, `leaks` included.
+            await setup.tree.start()
         yield root
     finally:
-        await tree.stop()
+        await setup.tree.stop()
+        setup.code.close()

@@ -2,55 +2,87 @@
 
 from __future__ import annotations
 
+import errno
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from tether.host import Host, UsageError
 from tether.kernel.entries.compose import Composition, compose, expand_includes
-from tether.kernel.entries.document import Origin, PatchError
+from tether.kernel.entries.document import Origin, PatchError, from_disk
 from tether.kernel.entries.rows import Change, Insert, Patch, Row, read_patches, walk
-from tether_plugins.launch.folders import Folder, home_folder, project_folder
+from tether_plugins.launch.folders import home_folder, project_folder
+from tether_plugins.launch.installed import installed_rows
 from tether_plugins.launch.trust import Trust, project_trust
 
 DEFAULT = Path(__file__).parents[1] / "default.yml"
-_OWN_PACKAGES = ("tether", "tether_plugins", "tether_tui")
+OWN_PACKAGES = ("tether", "tether_plugins", "tether_tui")
 
 
 class Plan(NamedTuple):
     composition: Composition
     sources: list[Path]
     """Every file and folder from which a user's code or patches would be read."""
+    documents: dict[Path, bytes]
+    """The user's patches and includes, as they were read."""
 
 
-def plan(host: Host, extra: Sequence[Path] = (), unused: Sequence[Path] = ()) -> Plan:
-    """The rows of `unused` layers can be patched, and are then left out."""
+def plan(
+    host: Host,
+    extra: Sequence[Path] = (),
+    unused: Sequence[Path] = (),
+    trust: Trust | None = None,
+    approved: Trust | None = None,
+) -> Plan:
+    """The rows of `unused` layers can be patched, and are then left out.
+
+    `trust` is the project as it is now. If that is not trusted, `approved` stands in for it.
+    """
+    trust = trust or project_trust(host)
+    notes = [] if trust.trusted else [untrusted(trust, host.cwd)]
     try:
-        (rows, warnings), sources = _plan(host, [DEFAULT, *extra, *unused])
+        made = _plan(host, [DEFAULT, *extra, *unused], trust if trust.trusted else approved or Trust(), notes)
     except PatchError as error:
         raise UsageError(str(error)) from None
-    return Plan(Composition(tuple(row for row in rows if row.origin.file not in unused), warnings), sources)
+    rows = tuple(row for row in made.composition.rows if row.origin.file not in unused)
+    return made._replace(composition=made.composition._replace(rows=rows))
 
 
-def _plan(host: Host, built_in_layers: Sequence[Path]) -> Plan:
-    notes: list[str] = []
-    folders = {"home": home_folder(host)}
+def patch_files(host: Host) -> list[Path]:
+    """The user's layers, existing or not. A later one wins."""
+    folders = filter(None, (home_folder(host), project_folder(host)))
+    return [*(folder.patch for folder in folders), *(host.cwd.absolute() / file for file in host.patches)]
+
+
+def spellings(paths: Iterable[Path]) -> list[Path]:
+    """A write through a link reaches the same file, so both spellings count."""
+    return list(dict.fromkeys(each for path in paths for each in (path, Path(os.path.realpath(path)))))
+
+
+def _plan(host: Host, built_in_layers: Sequence[Path], trust: Trust, notes: list[str]) -> Plan:
+    documents: dict[Path, bytes] = {}
+
+    def read(file: Path) -> bytes:
+        if file in trust.named and file not in trust.content:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+        documents[file] = trust.content[file] if file in trust.named else from_disk(file)
+        return documents[file]
+
+    home, project = home_folder(host), project_folder(host)
     given = [host.cwd.absolute() / file for file in host.patches]
-    sources = [folders["home"].patch, folders["home"].plugin_folder, *given]
-    if project := project_folder(host):
+    sources = [home.patch, home.plugin_folder, *given]
+    files = [home.patch] if os.path.isfile(home.patch) else []
+    if project:
         sources += [project.patch, project.plugin_folder]
-        if (trust := project_trust(host)).trusted:
-            folders["project"] = project
-        else:
-            notes.append(_untrusted(trust, host.cwd))
+        files += [project.patch] if project.patch in trust.content else []
 
     built_in = [patch for file in built_in_layers for patch in read_patches(file)]
     own: list[Patch] = []
-    for file in [*(folder.patch for folder in folders.values() if os.path.isfile(folder.patch)), *given]:
+    for file in [*files, *given]:
         try:
-            own += read_patches(file)
+            own += read_patches(file, read)
         except PatchError as error:
             if not host.safe:
                 raise
@@ -58,28 +90,29 @@ def _plan(host: Host, built_in_layers: Sequence[Path]) -> Plan:
     if host.safe:
         own = list(_sparing_required_rows(own, compose(built_in).rows, notes))
 
-    composition = compose([*built_in, *_found(folders, [*built_in, *own]), *own])
+    found = _found({"home": home.plugins(), "project": trust.found}, [*built_in, *own])
+    composition = compose([*built_in, *found, *own])
     if not host.safe:
-        composition = expand_includes(composition)
+        composition = expand_includes(composition, read)
     for row in walk(composition.rows):
         if row.origin.file not in built_in_layers:
             sources += [path for path in (row.name, row.include) if isinstance(path, Path)]
     rows = _built_in_only(composition.rows, built_in_layers) if host.safe else composition.rows
-    # A write through a link reaches the same file, so both spellings count.
-    spellings = dict.fromkeys(each for path in sources for each in (path, Path(os.path.realpath(path))))
-    return Plan(Composition(rows, [*notes, *composition.warnings]), list(spellings))
+    return Plan(Composition(rows, [*notes, *composition.warnings]), spellings(sources), documents)
 
 
-def _found(folders: dict[str, Folder], patches: Iterable[Patch]) -> Iterator[Insert]:
-    """A row for each plugin in the folders, unless a patch inserts that plugin itself."""
+def _found(folders: Mapping[str, Sequence[Path]], patches: Iterable[Patch]) -> Iterator[Insert]:
+    """A row for each installed plugin and each in the folders, unless a patch inserts that plugin itself."""
     inserted = [row for patch in patches if isinstance(patch, Insert) for row in walk(patch.rows)]
-    paths, ids = {row.name for row in inserted}, {row.id for row in inserted}
-    for label, folder in folders.items():
-        for path in folder.plugins():
-            if path not in paths:
-                id = f"{label}/{path.name}" if path.stem in ids else path.stem
-                ids.add(id)
-                yield Insert(Origin(path), (Row(id, Origin(path), path),))
+    names, ids = {row.name for row in inserted}, {row.id for row in inserted}
+    candidates = [(row, f"installed/{row.id}") for row in installed_rows()]
+    for label, paths in folders.items():
+        candidates += [(Row(path.stem, Origin(path), path), f"{label}/{path.name}") for path in paths]
+    for row, long_id in candidates:
+        if row.name not in names:
+            id = long_id if row.id in ids else row.id
+            ids.add(id)
+            yield Insert(row.origin, (replace(row, id=id),))
 
 
 def _sparing_required_rows(patches: list[Patch], shipped: Sequence[Row], notes: list[str]) -> Iterator[Patch]:
@@ -98,11 +131,11 @@ def _built_in_only(rows: Iterable[Row], built_in_layers: Sequence[Path]) -> tupl
         for row in rows
         if row.group
         or row.origin.file in built_in_layers
-        or (isinstance(row.name, str) and row.name.partition(".")[0] in _OWN_PACKAGES)
+        or (isinstance(row.name, str) and row.name.partition(".")[0] in OWN_PACKAGES)
     )
 
 
-def _untrusted(trust: Trust, cwd: Path) -> str:
+def untrusted(trust: Trust, cwd: Path) -> str:
     names = [repr(os.path.relpath(file, cwd)) for file in trust.files[:5]]
     if len(trust.files) > len(names):
         names.append(f"and {len(trust.files) - len(names)} more")

@@ -5,6 +5,7 @@ import pytest
 from tether.kernel import TREE, Hold, NotReady, Service, State
 from tether.kernel.entries.modules import import_path
 from tether_plugins.launch.layers import plan
+from tether_plugins.launch.setup import SETUP
 
 PLUGIN = """\
 from tether.kernel import Service
@@ -28,7 +29,9 @@ async def live(place):
 
         async def refresh(text):
             place.write("home/patch.yml", text)
-            return await root.use(TREE).swap(*plan(place.host))
+            setup, made = root.use(SETUP), plan(place.host)
+            setup.code.replace(setup.read_code(made.composition.rows), ())
+            return await root.use(TREE).swap(made.composition, made.sources)
 
         root.refresh, root.value = refresh, lambda name: root.get(Service(name))
         yield root

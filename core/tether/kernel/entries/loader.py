@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Iterable, Iterator, Mapping
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 
 from tether.kernel.context import Context
+from tether.kernel.entries.cycles import Cycle, cycles
 from tether.kernel.entries.expression import evaluate
-from tether.kernel.entries.modules import import_path
+from tether.kernel.entries.modules import Code
 from tether.kernel.entries.rows import Row, walk
 from tether.kernel.errors import FAILURES, InvalidConfig, as_failure
-from tether.kernel.fiber import Fiber
+from tether.kernel.fiber import Fiber, State
 from tether.kernel.plugin import Computed, Plugin
 from tether.kernel.services import Service
 
 
 class Loader:
-    def __init__(self, root: Context, names: Mapping[str, object]) -> None:
+    def __init__(self, root: Context, names: Mapping[str, object], code: Code) -> None:
         """`names` are what an expression can read, services aside."""
         self.rows: tuple[Row, ...] = ()
         self.modules: dict[str | Path, ModuleType] = {}
         """The version of each row's module that is in use."""
+        self.code = code
         self._root = root
         self._fibers: dict[str, Fiber] = {}
         self._names = {**names, "services": {}}
@@ -37,11 +39,18 @@ class Loader:
         """Make these the rows, and start each that has no Fiber."""
         self.rows = rows
         self._mount_all(self._root, rows)
+        named = {row.name for row in self.enabled(rows)}
+        self.modules = {name: module for name, module in self.modules.items() if name in named}
 
-    def module(self, name: str | Path) -> ModuleType:
-        if name not in self.modules:
-            self.modules[name] = importlib.import_module(name) if isinstance(name, str) else import_path(name)
-        return self.modules[name]
+    def cycles(self) -> dict[str, Cycle]:
+        fibers = self.fibers
+        return cycles(
+            {
+                row.id: (fiber, self.modules[row.name])
+                for row in walk(self.rows)
+                if (fiber := fibers.get(row.id)) and fiber.state is State.PENDING and row.name in self.modules
+            }
+        )
 
     def enabled(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in filter(self._enabled, rows):
@@ -89,7 +98,9 @@ class Loader:
         if row.name is None:
             plugin = Plugin(row.id, lambda ctx: self._mount_members(ctx, row.id))
         else:
-            plugin = Plugin.read(self.module(row.name), str(row.name))
+            if row.name not in self.modules:
+                self.modules[row.name] = self.code.load(row.name)
+            plugin = plugin_in(self.modules[row.name], row.name)
         inject = dict(plugin.inject)
         for name, settings in row.inject.items():
             inject[name] = {**inject.get(name, {}), **evaluate(settings, self._names)}
@@ -97,6 +108,12 @@ class Loader:
 
     def _config(self, ctx: Context, row: Row) -> object:
         return evaluate(row.config, {**self._names, "services": _Injected(ctx)})
+
+
+def plugin_in(module: ModuleType, name: str | Path) -> Plugin:
+    """A name such as `module:attribute` means that attribute of the module."""
+    attribute = name.partition(":")[2] if isinstance(name, str) else ""
+    return Plugin.read(attrgetter(attribute)(module) if attribute else module, str(name))
 
 
 class _Injected:

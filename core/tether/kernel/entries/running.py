@@ -5,30 +5,48 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from types import ModuleType
+from typing import NamedTuple
 
 from tether.kernel.context import Context
 from tether.kernel.effects import detach
 from tether.kernel.entries.compose import Composition
 from tether.kernel.entries.loader import Loader
+from tether.kernel.entries.modules import Code
 from tether.kernel.entries.rows import Row, walk
 from tether.kernel.entries.swap import Modules, Swap
 from tether.kernel.errors import Aborted, InvalidConfig, describe
 from tether.kernel.fiber import FAULT, STATUS, Fault, Fiber, State, Status
+from tether.kernel.inspection import waits_for
 from tether.kernel.tree import Move, NotReady, Swapped
 
 TIME_LIMIT = 10.0
 """Seconds that a plugin has to load, and to unload at exit."""
 
 
+class Trouble(NamedTuple):
+    row: str | None
+    text: str
+    error: Exception | None = None
+
+
 class RunningTree:
     def __init__(
-        self, root: Context, composition: Composition, names: Mapping[str, object], sources: Sequence[Path]
+        self,
+        root: Context,
+        composition: Composition,
+        names: Mapping[str, object],
+        sources: Sequence[Path],
+        code: Code,
+        elsewhere: Collection[str] = (),
     ) -> None:
+        """It is no problem to wait for a service in `elsewhere`: only another way of running tether has it."""
+        self._elsewhere = frozenset(elsewhere)
         self._root = root
         self._composition = composition
         self._warnings = list(composition.warnings)
         self._sources = sources
-        self._loader = Loader(root, names)
+        self._loader = Loader(root, names, code)
         self._one_swap = asyncio.Lock()
         self._swapping = False
         self._moves: list[Move] = []
@@ -89,6 +107,10 @@ class RunningTree:
         return await asyncio.shield(detach(self._swap(composition, sources, modules or {}, undo)))
 
     @property
+    def composition(self) -> Composition:
+        return self._composition
+
+    @property
     def rows(self) -> tuple[Row, ...]:
         return self._loader.rows
 
@@ -97,12 +119,16 @@ class RunningTree:
         return self._loader.fibers
 
     @property
-    def modules(self) -> Modules:
+    def modules(self) -> Mapping[str | Path, ModuleType]:
         return self._loader.modules
 
     @property
     def awaited(self) -> Collection[Fiber]:
         return self._awaited
+
+    @property
+    def swapping(self) -> bool:
+        return self._swapping
 
     async def _swap(
         self,
@@ -115,7 +141,7 @@ class RunningTree:
             await self._come_to_rest()
             composition = composition or self._composition
             # Named by a patch that does not hold is still named: it must stay protected, and be watched.
-            self._sources = list(dict.fromkeys([*self._sources, *(sources or ())]))
+            self.add_sources(sources or ())
             swap = Swap(self._loader, composition.rows, modules)
             if refusal := swap.import_first():
                 undo()
@@ -134,10 +160,16 @@ class RunningTree:
             return swapped._replace(moves=tuple(self._moves))
 
     def problems(self) -> list[str]:
-        return [*self._warnings, *self._row_problems()]
+        return [trouble.text for trouble in self.troubles()]
+
+    def troubles(self) -> list[Trouble]:
+        return [*(Trouble(None, warning) for warning in self._warnings), *self._row_troubles()]
 
     def sources(self) -> list[Path]:
         return list(self._sources)
+
+    def add_sources(self, sources: Sequence[Path]) -> None:
+        self._sources = list(dict.fromkeys([*self._sources, *sources]))
 
     def _track(self, status: Status) -> None:
         fiber = status.fiber
@@ -180,14 +212,18 @@ class RunningTree:
                 fiber.on_free = None
             self._awaited = set()
 
-    def _row_problems(self) -> Iterator[str]:
+    def _row_troubles(self) -> Iterator[Trouble]:
+        cycles = self._loader.cycles()
         for row in walk(self.rows):
             if (fiber := self._loader.fibers.get(row.id)) is None:
                 continue
-            if fiber.state in (State.FAILED, State.PENDING) and (trouble := self._trouble(row)):
-                yield trouble
+            waits = fiber.state is State.PENDING and self._elsewhere.isdisjoint(fiber.missing)
+            if cycle := cycles.get(row.id):
+                yield Trouble(row.id, f"plugin {row.id} cannot start: {cycle}", cycle)
+            elif (waits or fiber.state is State.FAILED) and (text := self._trouble(row)):
+                yield Trouble(row.id, text, fiber.error)
             if row.name:
-                yield from _failed_below(fiber)
+                yield from _failed_below(row.id, fiber)
 
     def _trouble(self, row: Row) -> str | None:
         fiber = self._loader.fibers.get(row.id)
@@ -197,13 +233,13 @@ class RunningTree:
             origin = row.origins.get("config") if isinstance(fiber.error, InvalidConfig) else None
             return f"plugin {row.id} failed: {describe(fiber.error)} (row at {origin or row.origin})"
         if fiber and fiber.state is State.PENDING:
-            wanted = ", ".join(fiber.missing)
+            wanted = ", ".join(waits_for(fiber))
             return f"plugin {row.id} is waiting for {wanted}, which no running plugin provides"
         return f"plugin {row.id} is not loaded"
 
 
-def _failed_below(fiber: Fiber) -> Iterator[str]:
+def _failed_below(row: str, fiber: Fiber) -> Iterator[Trouble]:
     for child in fiber.children:
         if child.error:
-            yield f"plugin {child.name} failed: {describe(child.error)}"
-        yield from _failed_below(child)
+            yield Trouble(row, f"plugin {child.name} failed: {describe(child.error)}", child.error)
+        yield from _failed_below(row, child)
