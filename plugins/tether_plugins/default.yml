@@ -1,6 +1,10 @@
 # The built-in tree. A patch changes a row by its id. While a `required` row is enabled
 # but not running, no request is sent and no tool runs.
 - insert:
+    # First to load, so that it is the last to unload and sees what the others leave
+    - {id: leaks, name: tether_plugins.leaks}
+    - {id: slow, name: tether_plugins.slow}
+
     # The seams
     - {id: llm, name: tether.llm.service}
     - {id: sessions, name: tether.session.service}
@@ -88,3 +92,4 @@
     - {id: search, name: tether_plugins.search}
     - {id: bash, name: tether_plugins.shell}
     - {id: todo, name: tether_plugins.todo}
+    - {id: authoring, name: tether_plugins.authoring}

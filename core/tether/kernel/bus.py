@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tether.kernel.errors import DuplicateEntry
 from tether.kernel.events import UNAIMED, Aim, Event, Scope
+from tether.kernel.slips import require_event
 
 if TYPE_CHECKING:
     from tether.kernel.fiber import Fiber
@@ -34,13 +35,15 @@ class Listener:
         return Listener(self.event, self.function, self.fiber, self.scope, call)
 
 
+Channel: TypeAlias = tuple[type[Event], tuple[Listener, ...], bool]
+"""The mode, the listeners, and whether any of them has a scope."""
 Wrapper: TypeAlias = Callable[[Listener], Call]
 
 
 class Bus:
     def __init__(self) -> None:
         # A name with no listener has no entry, so a reloaded plugin may give its event a new mode.
-        self._channels: dict[str, tuple[type[Event], tuple[Listener, ...]]] = {}
+        self._channels: dict[str, Channel] = {}
         self._wrapper: Wrapper | None = None
         self.traced = False
 
@@ -59,13 +62,13 @@ class Bus:
         if wrapper and self._wrapper:
             raise DuplicateEntry("another plugin already wraps the listeners")
         self._wrapper = wrapper
-        for _, listeners in self._channels.values():
+        for _, listeners, _ in self._channels.values():
             for listener in listeners:
                 self._rewrap(listener)
 
     def label(self, listener: Listener) -> str:
         name = listener.event.name
-        _, listeners = self._channels[name]
+        listeners = self._channels[name][1]
         if len(listeners) == 1:
             return f"on {name}"
         return f"on {name} ({_ordinal(listeners.index(listener) + 1)} of {len(listeners)})"
@@ -76,18 +79,18 @@ class Bus:
             raise TypeError(f"{event!r} is sent with ctx.{event.mode}, not ctx.{mode.__name__.lower()}")
         if (channel := self._channels.get(event.name)) is None:
             return ()
-        declared, listeners = channel
+        declared, listeners, scoped = channel
         if declared is not mode:
             owner = listeners[0].fiber.name
             raise TypeError(f"{event!r} has the wrong mode: {owner} listens to it as {declared.__name__}")
-        if aim is UNAIMED:
+        if not scoped or aim is UNAIMED:
             return listeners
         lineage = aim.lineage if aim else ()
         return [listener for listener in listeners if listener.scope is None or listener.scope in lineage]
 
     def _set(self, name: str, mode: type[Event], listeners: tuple[Listener, ...]) -> None:
         if listeners:
-            self._channels[name] = (mode, listeners)
+            self._channels[name] = (mode, listeners, any(listener.scope for listener in listeners))
         else:
             del self._channels[name]
         self.traced = TRACE in self._channels
@@ -99,12 +102,3 @@ class Bus:
 def _ordinal(number: int) -> str:
     suffix = None if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(number % 10)
     return f"{number}{suffix or 'th'}"
-
-
-def require_event(event: object) -> None:
-    if isinstance(event, Event):
-        return
-    if type(event).__name__ == "RecordType":  # By name: the session package lies above the kernel.
-        name = getattr(event, "name", "")
-        raise TypeError(f"{name!r} is a record type, not an event: listen to session/event and match it")
-    raise TypeError(f"{event!r} is not an event: pass an Emit, Bail, Serial, Parallel or Waterfall")

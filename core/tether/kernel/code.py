@@ -3,22 +3,37 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from functools import partial
 from typing import NamedTuple
 
+LOCAL_PREFIX = "tether_local_"
+"""Begins the module name of a plugin that is given by path."""
 _OWN_PACKAGES = frozenset({"tether", "tether_plugins", "tether_tui"})
 
 
 def package_of(module: str | None) -> str:
-    return (module or "").partition(".")[0]
+    """The top-level package. Local plugins share one with their folder, so there it is one level down."""
+    parts = (module or "").split(".")
+    return ".".join(parts[: 2 if parts[0].startswith(LOCAL_PREFIX) else 1])
 
 
 def is_built_in(module: str | None) -> bool:
-    return package_of(module) in _OWN_PACKAGES
+    return (module or "").partition(".")[0] in _OWN_PACKAGES
 
 
 def module_of(function: object) -> str | None:
     return getattr(_bare(function), "__module__", None)
+
+
+def constructing_module() -> str:
+    """Called from an `__init__`: the module that is making the object."""
+    frame = sys._getframe(1)
+    while frame.f_back and (
+        frame.f_code.co_name == "__init__" or frame.f_globals.get("__name__") == "typing"
+    ):
+        frame = frame.f_back
+    return str(frame.f_globals.get("__name__"))
 
 
 class Definition(NamedTuple):

@@ -119,11 +119,12 @@ class Context(Dispatcher):
                 raise NoAccess(f"{self.fiber.name} cannot use {name!r}: {fiber.name} does not hold it now")
             in_plugin = in_plugin or fiber.plugin.apply is not None
             fiber = fiber.parent
+        hint = self.fiber.services.hint(name)
         if in_plugin:
             raise NoAccess(
-                f"{self.fiber.name} cannot use {name!r}: add it to the plugin's `inject`, "
+                f"{self.fiber.name} cannot use {name!r}{hint}: add it to the plugin's `inject`, "
                 "or call ctx.get if it is optional"
             )
         if provision := self.fiber.services.published.get(slot):
             return provision
-        raise NoService(f"no plugin provides the service {name!r}")
+        raise NoService(f"no plugin provides the service {name!r}{hint}")

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, Protocol, TypeAlias, TypeVar, overload
 
 from tether.kernel import modes
-from tether.kernel.bus import Bus, Listener, Wrapper, require_event
+from tether.kernel.bus import Bus, Listener, Wrapper
 from tether.kernel.effects import Disposer
 from tether.kernel.events import UNAIMED, Aim, Bail, Emit, Event, Next, Parallel, Scope, Serial, Waterfall
 from tether.kernel.fiber import FAULT, Fault, Fiber
+from tether.kernel.slips import check_listener, require_event
 from tether.kernel.trace import Trace, Untraced
 
 T = TypeVar("T")
@@ -82,9 +82,7 @@ class Dispatcher:
 
         def register(call: Callable[..., Any]) -> Disposer:
             self.fiber.require_open()
-            if isinstance(event, Bail) and inspect.iscoroutinefunction(call):
-                raise TypeError(f"a listener of {event!r} cannot be async")
-
+            check_listener(event, call)
             spent = False
 
             def call_once(payload: object, *proceed: Next[object]) -> object:

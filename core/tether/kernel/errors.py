@@ -43,6 +43,15 @@ class NotProvider(KernelError):
     code = "NOT_PROVIDER"
 
 
+class BadListener(KernelError):
+    """Found after the listener has returned, so no traceback leads to it."""
+
+    code = "BAD_LISTENER"
+
+    def __init__(self, message: str, file: str | None, line: int | None) -> None:
+        super().__init__(f"{file}:{line}: {message}" if file else message)
+
+
 class Aborted(KernelError):
     """Plugin code called `sys.exit`, was cancelled, or ran out of time."""
 
@@ -77,6 +86,8 @@ def describe(error: BaseException) -> str:
     if isinstance(error, SyntaxError) and error.filename:
         return f"{error.filename}:{error.lineno}: {type(error).__name__}: {error.msg}"
     text = " ".join(str(error).split())
+    if isinstance(error, BadListener):
+        return text
     if not isinstance(error, KernelError):
         text = f"{type(error).__name__}: {text}".removesuffix(": ")
     frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
@@ -88,7 +99,12 @@ def describe(error: BaseException) -> str:
 
 _KERNEL = os.path.dirname(__file__) + os.sep
 _CORE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_BUILT_IN_PLUGINS = frozenset({"tether_plugins", "tether_tui"})
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+
+
+def is_library(file: str) -> bool:
+    return file.startswith((_STANDARD_LIBRARY, "<")) or "-packages" + os.sep in file
 
 
 def _interest(file: str) -> int:
@@ -97,4 +113,6 @@ def _interest(file: str) -> int:
         return 0
     if file.startswith(_CORE) or "-packages" + os.sep in file:
         return 1
-    return 0 if file.startswith(_STANDARD_LIBRARY) else 2
+    if file.startswith(_STANDARD_LIBRARY):
+        return 0
+    return 2 if _BUILT_IN_PLUGINS.intersection(file.split(os.sep)) else 3

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Awaitable, Callable
 from enum import Enum
-from typing import Final, Generic, TypeAlias, TypeVar
+from typing import Final, Generic, NamedTuple, TypeAlias, TypeVar
+
+from tether.kernel.code import constructing_module, is_built_in
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -13,9 +16,36 @@ Next: TypeAlias = Callable[[], Awaitable[R]]
 """Runs the rest of a waterfall and returns its result."""
 
 
+class Declaration(NamedTuple):
+    event: Event
+    module: str
+
+
+BUILT_IN: dict[str, Declaration] = {}
+"""The events that tether declares, by name."""
+RECORD_NAMES: set[str] = set()
+"""Those of tether's record types, which are easily taken for events."""
+
+
+def how_to_import(name: str) -> str:
+    event, module = BUILT_IN[name]
+    for source in (".".join(module.split(".")[:2]), module):
+        for constant, value in getattr(sys.modules.get(source), "__dict__", {}).items():
+            if value is event:
+                return f"`from {source} import {constant}`"
+    return f"which is in {module}"
+
+
 class Event:
     def __init__(self, name: str) -> None:
         self.name: Final = name
+        if is_built_in(module := constructing_module()):
+            BUILT_IN[name] = Declaration(self, module)
+        elif (first := BUILT_IN.get(name)) and type(first.event) is not type(self):
+            raise TypeError(
+                f"{self!r} has the wrong mode: tether declares it as {type(first.event).__name__}. "
+                f"Use its constant, {how_to_import(name)}, or choose another name"
+            )
 
     @property
     def mode(self) -> str:
@@ -47,7 +77,11 @@ class Parallel(Event, Generic[T]):
 
 
 class Waterfall(Event, Generic[T, R]):
-    """Each listener wraps those after it, and decides whether they run."""
+    """Each listener wraps those after it, and decides whether they run. If `optional`, None is a result."""
+
+    def __init__(self, name: str, optional: bool = False) -> None:
+        super().__init__(name)
+        self.optional: Final = optional
 
 
 class Scope:

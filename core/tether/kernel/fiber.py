@@ -96,6 +96,15 @@ class Fiber:
         return list(self._children)
 
     @property
+    def ancestors(self) -> list[Fiber]:
+        """From the parent to the root."""
+        return [self.parent, *self.parent.ancestors] if self.parent else []
+
+    @property
+    def below(self) -> list[Fiber]:
+        return [fiber for child in self._children for fiber in (child, *child.below)]
+
+    @property
     def missing(self) -> list[str]:
         """The injected services that are not available."""
         return [slot[0] for slot in self._needs if not self.services.available(slot)]
@@ -143,9 +152,12 @@ class Fiber:
 
     def require_open(self) -> None:
         """Nothing may be registered that no unload would undo."""
-        self._require_alive()
-        if self.state not in (State.LOADING, State.ACTIVE):
-            raise InactiveEffect(f"{self.name} is {self.state.value}, so it can register nothing")
+        if self.disposed or self.state not in (State.LOADING, State.ACTIVE):
+            state = "has been disposed" if self.disposed else f"is {self.state.value}"
+            raise InactiveEffect(
+                f"{self.name} {state}, so it can register nothing. Register in apply, "
+                "and start background work with ctx.spawn, which stops it on unload"
+            )
 
     def provide(self, slot: Slot, value: object) -> Disposer:
         self.require_open()

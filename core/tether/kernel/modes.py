@@ -12,6 +12,7 @@ from tether.kernel.effects import detach
 from tether.kernel.errors import FAILURES, as_failure
 from tether.kernel.events import Next
 from tether.kernel.fiber import FAULT, Fault, Fiber, Hold
+from tether.kernel.slips import check_answer
 
 R = TypeVar("R")
 
@@ -65,6 +66,7 @@ async def waterfall(
         if (listener := next(remaining, None)) is None:
             return await last()
         result: R = await _call(listener, payload, proceed)
+        check_answer(listener.event, listener.function, result)
         if answered:
             answered(listener.fiber, result)
         return result

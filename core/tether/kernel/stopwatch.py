@@ -32,21 +32,21 @@ class Stopwatch:
 
     def run(self, call: Callable[..., Any], payload: object, *proceed: Next[Any]) -> Any:
         """Call a listener. If it gives an awaitable, so does this, and the timing goes on in there."""
+        result: Any = None
         self._start()
         try:
             result = self._stretch(call, payload, *[partial(self._aside, inner) for inner in proceed])
         finally:
             self._stop()
-        if result is not None and inspect.isawaitable(result):
-            return self._finish(result)
-        self.ended()
-        return result
+            if over := (result is None or not inspect.isawaitable(result)):
+                self.ended()
+        return result if over else self._finish(result)
 
     def waits(self) -> None:
         """Called each time that the listener lets the event loop run."""
 
     def ended(self) -> None:
-        """Called when the listener has returned, or has raised while it was awaited."""
+        """Called when the listener has returned or raised."""
 
     async def _aside(self, proceed: Next[Any]) -> Any:
         self._pause()

@@ -11,6 +11,8 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from tether.data import dumps, explain, loads
+from tether.kernel.code import constructing_module, is_built_in
+from tether.kernel.events import RECORD_NAMES
 
 D = TypeVar("D", bound=BaseModel)
 Placement = Literal["append"] | tuple[int, int]
@@ -128,6 +130,15 @@ class RecordType(Generic[D]):
         self.model = model
         self.ignorable = ignorable
         self.surface = surface
+        if is_built_in(constructing_module()):
+            RECORD_NAMES.add(name)
+        elif name in RECORD_NAMES:
+            raise InvalidRecord(
+                f"{name!r} is a record type of the log format, and cannot be declared again: import tether's own, "
+                "or give yours a name of its own, such as 'my-plugin/noted'"
+            )
+        if name in _declared:  # A reload: cached parses would keep each earlier version's module alive.
+            _parse.cache_clear()
         _declared[name] = self
 
     def __repr__(self) -> str:

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from tether.data import Data, FrozenJson
+from tether.kernel.events import RECORD_NAMES
 from tether.llm import Failure, Message, ModelConfig, ToolSpec, Usage
 from tether.session.record import RecordType
 
@@ -170,28 +171,51 @@ class Notice(Data, frozen=True):
 
 
 TURN_START = RecordType("turn/start", TurnStart, ignorable=False)
+"""A turn began."""
 TURN_END = RecordType("turn/end", TurnEnd, ignorable=False)
+"""A turn ended, and why."""
 STEP_START = RecordType("step/start", InStep, ignorable=False)
+"""A step began: one reply, and the calls that it makes."""
 STEP_END = RecordType("step/end", InStep, ignorable=False)
+"""A step ended. Each of its calls has a result."""
 SYSTEM_MESSAGE = RecordType("system/message", StepMessage, ignorable=False, surface=True)
+"""The system text, when it is new."""
 USER_MESSAGE = RecordType("user/message", Message, ignorable=False, surface=True)
+"""A prompt, or context that a plugin added."""
 DEVELOPER_MESSAGE = RecordType("developer/message", StepMessage, ignorable=False, surface=True)
+"""Tells the model of tools that came or went."""
 ASSISTANT_MESSAGE = RecordType("assistant/message", AssistantMessage, ignorable=False, surface=True)
+"""A reply, with its tool calls and usage."""
 ASSISTANT_ATTEMPT = RecordType("assistant/attempt", Attempt, ignorable=False)
+"""A request that gave no reply to keep."""
 TOOL_CALL = RecordType("tool/call", ToolStart, ignorable=False)
+"""A call entered the pipeline."""
 TOOL_RESULT = RecordType("tool/result", ToolEnd, ignorable=False, surface=True)
+"""What the model got for a call."""
 REQUEST_HEADER = RecordType("request/header", RequestHeader, ignorable=False)
+"""The model, its settings and the tools, when they change."""
 REQUEST_CONTEXT = RecordType("request/context", RequestContext, ignorable=False)
+"""The model's context window, when it changes."""
 INBOX_SPLICED = RecordType("agent/inbox/spliced", Splice, ignorable=False)
+"""Messages entered or left the inbox."""
 RETRY = RecordType("llm/retry", Retry, ignorable=False)
+"""A failed request will be sent again after a wait."""
 RETRY_STARTED = RecordType("llm/retry-started", RetryStarted, ignorable=False)
+"""That wait is over."""
 TODO_WRITE = RecordType("todo/write", TodoWrite, ignorable=False)
+"""The agent's whole task list."""
 APPROVAL_ASKED = RecordType("approval/asked", ApprovalAsked, ignorable=False)
+"""The user was asked about a call."""
 APPROVAL_DECIDED = RecordType("approval/decided", ApprovalDecided, ignorable=False)
+"""How that question ended."""
 END_SEED = RecordType("session/end-seed", EndSeed, ignorable=False)
+"""Ends the records that a session started with, as in a fork."""
 TITLE = RecordType("session/title", Title, ignorable=False)
+"""The session's name. The latest counts."""
 RECOVERED = RecordType("plugin:tether/recovered", Recovered, ignorable=True)
+"""A resume repaired what a crash left."""
 NOTICE = RecordType("plugin:tether/notice", Notice, ignorable=True)
+"""Something for the user, which the model is not shown."""
 
 OTHER_FORMAT_TYPES = frozenset(
     """
@@ -207,3 +231,4 @@ OTHER_FORMAT_TYPES = frozenset(
     """.split()  # noqa: SIM905
 )
 """Also part of format 4, so a log that holds them opens whether or not a plugin declares them."""
+RECORD_NAMES.update(OTHER_FORMAT_TYPES)

@@ -9,6 +9,7 @@ from tether.host import Host
 from tether.kernel import FAULT, TREE, Context
 from tether.session import NotSaved, SessionRefused
 from tether_plugins.launch import launch
+from tether_plugins.leaks import LEAKED
 from tether_tui import LAYER
 from tether_tui.cli import status
 
@@ -19,6 +20,7 @@ def with_tree(host: Host, work: Callable[[Context], Awaitable[int]]) -> int:
             for problem in ctx.use(TREE).problems():
                 status.say(problem)
             ctx.on(FAULT, lambda fault: status.say(fault.describe()))
+            ctx.on(LEAKED, lambda leak: status.say(leak.describe()))
             return await work(ctx)
 
     try:
