@@ -2,5 +2,6 @@
 
 from tether.testing.app import SCRIPTED, App, running
 from tether.testing.model import Say, ScriptedModel, use
+from tether.testing.trial import BUILT_IN, Trial, trying
 
-__all__ = ["SCRIPTED", "App", "Say", "ScriptedModel", "running", "use"]
+__all__ = ["BUILT_IN", "SCRIPTED", "App", "Say", "ScriptedModel", "Trial", "running", "trying", "use"]

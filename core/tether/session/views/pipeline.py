@@ -43,6 +43,11 @@ class Call(NamedTuple):
         return TOOL_RESULT.read(self.result) if self.result else None
 
     @property
+    def text(self) -> str:
+        """What the model got. Empty until there is a result."""
+        return self.end.message.text if self.end else ""
+
+    @property
     def ended(self) -> int | None:
         return self.result.time if self.result else None
 
