@@ -42,6 +42,10 @@ def _dispatch(args: argparse.Namespace) -> int:
         from tether_tui.cli.log import run_log
 
         return run_log(host, args)
+    if args.command == "plugin":
+        from tether_tui.cli.plugin import run_plugin
+
+        return run_plugin(host, args)
     resume, continue_, pick = args.resume or None, args.continue_, args.resume == ""
     if args.command == "run":
         if pick:

@@ -13,6 +13,7 @@ from tether.host import Host, Preset
 COMMANDS = {
     "run": "do one task with no screen",
     "log": "list, show, check, repair, fork, export, search and delete sessions",
+    "plugin": "start a plugin, list the running tree, or check one plugin",
     "config": "print the plugin tree, with the layer that set each row",
 }
 LOG_ACTIONS = {
@@ -25,6 +26,11 @@ LOG_ACTIONS = {
     "search": "find text in all sessions",
     "rm": "delete a session and its side files",
 }
+PLUGIN_ACTIONS = {
+    "new": "write a small working plugin, and its test",
+    "list": "load the tree, and print each plugin's state",
+    "check": "load, reload and unload one plugin, and report errors and leaks",
+}
 _TAKE_A_VALUE = ("--model", "--context-window", "--permission", "--backend", "--patch", "--resume")
 
 
@@ -33,6 +39,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     if command == "log":
         action, rest = _split_command(rest, LOG_ACTIONS)
         return _log_parser(action).parse_args(rest, argparse.Namespace(command=command, action=action))
+    if command == "plugin":
+        action, rest = _split_command(rest, PLUGIN_ACTIONS)
+        return _plugin_parser(action).parse_args(rest, argparse.Namespace(command=command, action=action))
     return _parser(command).parse_args(rest, argparse.Namespace(command=command))
 
 
@@ -85,18 +94,37 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def _log_parser(action: str | None) -> argparse.ArgumentParser:
-    if action is None:
-        parser = argparse.ArgumentParser(
-            "tether log",
-            epilog=_listing("tether log", LOG_ACTIONS),
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-        )
-        parser.add_argument("action", choices=LOG_ACTIONS, metavar="COMMAND", help=", ".join(LOG_ACTIONS))
-        return parser
+def _action_parser(program: str, actions: Mapping[str, str], action: str | None) -> argparse.ArgumentParser:
+    if action:
+        return argparse.ArgumentParser(f"{program} {action}", description=actions[action], allow_abbrev=False)
     parser = argparse.ArgumentParser(
-        f"tether log {action}", description=LOG_ACTIONS[action], allow_abbrev=False
+        program, epilog=_listing(program, actions), formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    parser.add_argument("action", choices=actions, metavar="COMMAND", help=", ".join(actions))
+    return parser
+
+
+def _plugin_parser(action: str | None) -> argparse.ArgumentParser:
+    parser = _action_parser("tether plugin", PLUGIN_ACTIONS, action)
+    add = parser.add_argument
+    match action:
+        case "new":
+            add("name", metavar="NAME", help="it becomes .tether/plugins/NAME.py")
+            add("--home", action="store_true", help="put it in tether's home, for every project")
+            parser.set_defaults(patch=[], safe=False)
+        case "list":
+            add("--json", action="store_true", help="print JSON, one plugin per line")
+        case "check":
+            add("plugin", metavar="PLUGIN", help="a row's id, or a path, which is run even if untrusted")
+    if action in ("list", "check"):
+        _add_tree_options(parser)
+    return parser
+
+
+def _log_parser(action: str | None) -> argparse.ArgumentParser:
+    parser = _action_parser("tether log", LOG_ACTIONS, action)
+    if action is None:
+        return parser
     add = parser.add_argument
     if action not in ("ls", "search"):
         add("session", metavar="SESSION", help="an id, a unique prefix of one, or the path of a log")
