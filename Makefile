@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint
+.PHONY: run test lint docs
 
 run: $(VENV)/.run
 	@$(BIN)/tether $(ARGS)
@@ -17,6 +17,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: | $(BIN)/python
+	$(BIN)/python scripts/reference.py
 
 $(BIN)/python:
 	@$(PYTHON) -m venv $(VENV)

@@ -1,0 +1,83 @@
+"""The code of docs/plugins.md, put together as its reader is told to."""
+
+import asyncio
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.kit import host_in
+from tests.tui.kit import opened, put
+from tether.testing import trying
+from tether_plugins.reload import RELOADED
+
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs" / "plugins.md").read_text("utf-8")
+STAGES = ("A tool", "A guard", "A record and its projection", "A pane")
+
+
+def blocks(heading):
+    section = re.search(rf"^#+ {re.escape(heading)}\n(.*?)(?=^##|\Z)", PAGE, re.M | re.S)[1]
+    return re.findall(r"^```python\n(.*?)^```", section, re.M | re.S)
+
+
+def source_after(stage):
+    [source] = blocks(STAGES[0])
+    for heading in STAGES[1 : STAGES.index(stage) + 1]:
+        above, inside = blocks(heading)
+        source = source.replace("def apply(", f"{above}\n\ndef apply(") + f"\n{inside}"
+    return source
+
+
+def test_each_stage_does_what_the_page_says(tmp_path):
+    put(file := tmp_path / "freeze.py", source_after("A tool"))
+    with trying(file) as app:
+        assert app.call("frozen_files").text == "*.lock"
+        assert app.call("write", file_path="first.lock", content="").state == "done"
+
+        put(file, source_after("A guard"))
+        app.reload()
+        assert "uv.lock is frozen" in app.call("write", file_path="uv.lock", content="").text
+
+        put(file, source_after("A record and its projection"))
+        app.reload()
+        assert app.command("/freeze *.sql") == "*.sql is frozen."
+        assert app.call("frozen_files").text == "*.lock, *.sql"
+
+
+async def test_saving_beside_the_real_app_with_no_key(tmp_path):
+    folder = host_in(tmp_path).home.config / "plugins"
+    put(folder / "puppet.py", *blocks("No key?"))
+    put(folder / "freeze.py", "")
+    async with opened(tmp_path, model="puppet/any", reload_code=True) as user:
+        await user.sees("is not a plugin")
+        reloads = asyncio.Queue()
+        user.ctx.on(RELOADED, reloads.put_nowait)
+
+        async def save(stage):
+            put(folder / "new", source_after(stage))
+            (folder / "new").replace(folder / "freeze.py")
+            assert (await reloads.get()).ok
+
+        await save("A guard")
+        await user.send('write {"file_path": "uv.lock", "content": ""}')
+        await user.sees("It said:", "uv.lock is frozen")
+        await save("A record and its projection")
+        await user.send("/freeze *.sql")
+        await user.sees("*.sql is frozen.")
+        await save("A pane")
+        await user.sees("Frozen files", "*.lock")
+        assert user.screen.count("*.sql") > 1
+
+
+def test_its_test_passes_under_a_bare_pytest(tmp_path):
+    put(tmp_path / "freeze.py", source_after("A pane"))
+    put(tmp_path / "tests" / "test_freeze.py", *blocks("Test it"))
+    command = [sys.executable, "-m", "pytest", "-p", "no:asyncio", "-W", "error"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "1 passed" in done.stdout
+
+
+def test_it_lists_every_example():
+    examples = {path.name for path in (ROOT / "examples").glob("*.py")}
+    assert set(re.findall(r"\(\.\./examples/(\w+\.py)\)", PAGE)) == examples
