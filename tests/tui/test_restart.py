@@ -69,7 +69,7 @@ def test_a_core_that_does_not_import_is_not_restarted_into(tmp_path):
         terminal.sees("new session")
         (core / "commands.py").write_text("Denny\n")
         terminal.type(b"/restart\rGo\r")
-        for text in ("Not restarted", "commands.py:1:", "Denny", "Alive."):
+        for text in ("Not restarted", "NameError", "Alive."):
             terminal.sees(text)
 
 

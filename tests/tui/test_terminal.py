@@ -75,7 +75,9 @@ def test_bad_bytes_and_old_mouse_reports_do_not_kill_input(tmp_path):
 
 
 def test_a_selection_is_sent_to_the_terminals_clipboard(tmp_path):
-    with ModelServer(["Heard."]) as server, Terminal(tmp_path, server.env, "copy me") as terminal:
+    # The folder is named above the prompt. Spelled out, a long one would wrap and push the prompt down.
+    home = {"HOME": str(tmp_path)}
+    with ModelServer(["Heard."]) as server, Terminal(tmp_path, {**server.env, **home}, "copy me") as terminal:
         terminal.sees("Heard.")
         terminal.type(b"\x1b[<0;3;3M\x1b[<32;20;3M\x1b[<32;30;3M\x1b[<0;30;3m")
         terminal.sees(f"\x1b]52;c;{base64.b64encode(b'copy me').decode()}")

@@ -50,7 +50,7 @@ async def ready(name: str, placed: Placed, scene: Scene) -> Guarded:
         pane.rows(0, 40)
 
     source = Guarded(name, partial(placed.make, scene))
-    declared = source.use(lambda pane: list(pane.projections), [])
+    declared: list[Projection[Any]] = source.use(lambda pane: list(pane.projections), [])
     await fold(scene.log, declared or viewed_by(rehearse, scene))
     return source
 

@@ -19,7 +19,7 @@ class Column(Vertical):
         """Each pane comes with its height."""
         before = self.panes
         old = {view.source.name: view for view in before}
-        self.panes = [old.pop(source.name, None) or PaneView(source) for source, _ in side]
+        self.panes = [old.pop(source.name) if source.name in old else PaneView(source) for source, _ in side]
         for view, (source, height) in zip(self.panes, side, strict=True):
             if view.source is not source:
                 view.show(source)
