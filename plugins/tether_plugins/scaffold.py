@@ -62,7 +62,7 @@ def new_plugin(folder: Path, name: str) -> Path:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,39}", name):
         raise UsageError(f"{name!r} is no plugin name: use a letter, then up to 39 letters, digits, _ or -.")
     plugin = folder / f"{name}.py"
-    test = test_file_of(plugin)
+    test = path_of_test(plugin)
     for path in (plugin, folder / name, test):
         if os.path.lexists(path):
             raise UsageError(f"{path} exists already. Choose another name.")
@@ -76,6 +76,6 @@ def new_plugin(folder: Path, name: str) -> Path:
     return plugin
 
 
-def test_file_of(plugin: Path) -> Path:
+def path_of_test(plugin: Path) -> Path:
     """A folder with no `__init__.py` is no plugin, so the test is never loaded as one."""
     return plugin.parent / "tests" / f"test_{plugin.stem}.py"

@@ -120,7 +120,14 @@ def test_check_names_the_fault(tether, source, said):
     assert (done.returncode, said in done.stdout.partition("FAIL")[2]) == (1, True), done.stdout
 
 
-@pytest.mark.parametrize("body", ["while True: pass", "await asyncio.Event().wait()"])
+HANGS = {
+    "blocks": "while True: pass",
+    "awaits": "await asyncio.Event().wait()",
+    "cleanup": "async def stop(): await asyncio.Event().wait()\n    return stop",
+}
+
+
+@pytest.mark.parametrize("body", HANGS.values(), ids=HANGS)
 def test_check_ends_on_a_plugin_that_hangs(tether, body):
     put(tether.cwd / "p.py", f"import asyncio\nasync def apply(ctx):\n    {body}\n")
     command = [sys.executable, "-c", IMPATIENT, "plugin", "check", "p.py"]

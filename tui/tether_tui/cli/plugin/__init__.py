@@ -8,7 +8,7 @@ import shlex
 
 from tether.host import Host
 from tether_plugins.launch.folders import home_folder, project_folder
-from tether_plugins.scaffold import new_plugin, test_file_of
+from tether_plugins.scaffold import new_plugin, path_of_test
 from tether_tui.cli import status
 from tether_tui.cli.output import print_lines
 
@@ -30,7 +30,7 @@ def _new(host: Host, name: str, *, in_home: bool) -> int:
     project = None if in_home else project_folder(host)
     path = new_plugin((project or home_folder(host)).plugin_folder, name)
     path = path.relative_to(host.cwd) if project else path
-    test = test_file_of(path)
+    test = path_of_test(path)
     print_lines(
         [
             f"Created {path} and {test}",

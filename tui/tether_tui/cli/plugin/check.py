@@ -19,12 +19,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from types import FrameType, ModuleType, TracebackType
+from types import CoroutineType, FrameType, ModuleType
 from typing import Any, NoReturn
 
 from tether.agent import AGENTS, PROMPT
 from tether.host import Host, UsageError
-from tether.kernel import FAULT, TREE, Aborted, Context, Fiber, State, provides, registrations, waits_for
+from tether.kernel import FAULT, TREE, Context, Fiber, State, provides, registrations, waits_for
 from tether.kernel.entries import running
 from tether.kernel.entries.compose import Composition
 from tether.kernel.entries.document import Origin
@@ -169,7 +169,7 @@ class _Report:
 
     def __init__(self, row: Row, scratch: Path) -> None:
         self.scratch = scratch
-        self._id = row.id
+        self._row = row
         self._stage = ""
         self._problems: list[str] = []
         self._limit = running.TIME_LIMIT
@@ -204,7 +204,7 @@ class _Report:
     def finish(self) -> NoReturn:
         count = len(self._problems)
         verdict = f"has {count} problem{'s' * (count > 1)}" if count else "is fine"
-        print_lines([f"{self._id} {verdict}."])
+        print_lines([f"{self._row.id} {verdict}."])
         self.leave(status.FAILED if count else status.DONE)
 
     def leave(self, code: int) -> NoReturn:
@@ -215,13 +215,24 @@ class _Report:
         os._exit(code)
 
     def _on_alarm(self, number: int, frame: FrameType | None) -> None:
-        trace = None
-        if asyncio.current_task():  # else the loop is idle, and the stack says nothing of the plugin
-            for caller, line in traceback.walk_stack(frame):
-                if caller.f_code is not check_plugin.__code__:
-                    trace = TracebackType(trace, caller, caller.f_lasti, line)
-        self.fail(describe(Aborted(f"did not finish in {self._limit:g} s").with_traceback(trace)))
+        """If the plugin blocks, it is on the stack. If it awaits, it is in some task."""
+        frames = [each for each, _ in traceback.walk_stack(frame)]
+        frames += [each for task in asyncio.all_tasks() for each in _awaiting(task.get_coro())]
+        places = (f"{each.f_code.co_filename}:{each.f_lineno}: " for each in frames if self._owns(each))
+        self.fail(f"{next(places, '')}did not finish in {self._limit:g} s")
         self.finish()
+
+    def _owns(self, frame: FrameType) -> bool:
+        if isinstance(name := self._row.name, Path):
+            return Path(frame.f_code.co_filename).is_relative_to(name)
+        return f"{frame.f_globals.get('__name__')}.".startswith(f"{str(name).partition(':')[0]}.")
+
+
+def _awaiting(coroutine: object) -> Iterator[FrameType]:
+    """Innermost first."""
+    if isinstance(coroutine, CoroutineType) and coroutine.cr_frame:
+        yield from _awaiting(coroutine.cr_await)
+        yield coroutine.cr_frame
 
 
 def _import_anew(name: str | Path) -> ModuleType:
