@@ -3,13 +3,15 @@ import gc
 import subprocess
 import threading
 import weakref
+from dataclasses import replace
 
 import pytest
 
-from tether.kernel import TREE
+from tether.kernel import TREE, Service
 from tether.kernel.entries.modules import import_path
 from tether_plugins import leaks
 from tether_plugins.leaks import LEAKED, LEAKS
+from tether_plugins.reload import RELOADS
 
 pytestmark = pytest.mark.usefixtures("either_tasks")
 
@@ -145,4 +147,18 @@ async def test_a_helper_module_answers_to_the_plugin_that_uses_it(bench):
         ]
         module._util.stop.set()
         for task in module.kept:
+            task.cancel()
+
+
+async def test_a_leak_names_the_version_that_made_it(bench):
+    bench.host = replace(bench.host, reload_code=True)
+    text = "def apply(ctx): ctx.get(Service('kept')).append(asyncio.create_task(asyncio.sleep(600)))"
+    async with bench.run("def apply(ctx): pass") as app:
+        app.ctx.provide(Service("kept"), kept := [])
+        for version in (text, text + " # again"):
+            bench.write(version)
+            await app.ctx.use(RELOADS).sync()
+        [leak] = await app.ctx.use(LEAKS).check()
+        assert leak.describe().startswith("plugin mine v2 left task sleep() running")
+        for task in kept:
             task.cancel()
