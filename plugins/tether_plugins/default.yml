@@ -12,6 +12,7 @@
     - {id: system-prompt, name: tether.agent.prompt}
     - {id: agents, name: tether.agent.service}
     - {id: commands, name: tether.commands}
+    - {id: reload, name: tether_plugins.reload}
 
     # The loop
     - {id: agent-loop, name: tether.agent.loop}

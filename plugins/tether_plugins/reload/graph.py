@@ -1,0 +1,91 @@
+"""Which modules a changed file makes stale: those that import it, however indirectly."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from tether.kernel.entries.imports import INIT, files_for, imports_of
+from tether_plugins.reload.named import parts_of
+
+HOST_MODULES = ("tether_plugins.launch", "tether_tui.cli")
+"""With the core, and all that they import, these stay for as long as the process does."""
+
+Name = str | Path
+
+
+class Group(NamedTuple):
+    """Changes that reach the same modules, so they hold or fail together."""
+
+    changed: frozenset[Path]
+    stale: frozenset[Path]
+
+
+class Graph:
+    def __init__(
+        self, files: Mapping[Path, bytes], places: Mapping[str, Path], names: Collection[Name]
+    ) -> None:
+        """`names` are the rows' modules."""
+        self._files = files
+        self._places = places
+        self._names = names
+        self._folders = {name.parent for name in names if isinstance(name, Path)}
+        self._imports = {file: self._imported_by(file) for file in files}
+        self._importers: dict[Path, set[Path]] = {}
+        for file, imported in self._imports.items():
+            for other in imported:
+                self._importers.setdefault(other, set()).add(file)
+        self.fixed = self._host_files()
+
+    def file_of(self, name: Name) -> Path | None:
+        if isinstance(name, Path):
+            options: Iterable[Path] = (name / INIT, name)
+        else:
+            top, *rest = parts_of(name)
+            options = files_for(self._places[top].joinpath(*rest)) if top in self._places else ()
+        return next((file for file in options if file in self._files), None)
+
+    def groups(self, changed: Iterable[Path]) -> list[Group]:
+        groups: list[Group] = []
+        for file in sorted(changed):
+            stale = _reach([file], lambda each: self._importers.get(each, set()) - self.fixed)
+            joined = [group for group in groups if not group.stale.isdisjoint(stale)]
+            groups = [group for group in groups if group not in joined]
+            files = frozenset([file]).union(*(group.changed for group in joined))
+            groups.append(Group(files, frozenset(stale).union(*(group.stale for group in joined))))
+        return groups
+
+    def _host_files(self) -> set[Path]:
+        """A row's own module is never among them: the host takes only keys from it, and keys match by name."""
+        rows = {self.file_of(name) for name in self._names}
+        start = filter(None, map(self.file_of, HOST_MODULES))
+        core = self._places.get("tether")
+        host = _reach(start, lambda file: (other for other in self._imports[file] if other not in rows))
+        return host | {file for file in self._files if core in file.parents}
+
+    def _imported_by(self, file: Path) -> set[Path]:
+        folders = [folder for folder in file.parents if folder in self._folders]
+
+        def locate(top: str) -> Path | None:
+            return self._places.get(top) or next((each / top for each in folders if has(each / top)), None)
+
+        def has(place: Path) -> bool:
+            return files_for(place)[1] in self._files or place.is_dir()
+
+        found = {chain[-1] for chain in imports_of(file, self._files[file], locate, self._files.__contains__)}
+        if (
+            file.name == INIT and file.parent.parent in self._folders
+        ):  # It may import any of them by a computed name.
+            found |= {other for other in self._files if file.parent in other.parents}
+        return found
+
+
+def _reach(start: Iterable[Path], next_to: Callable[[Path], Iterable[Path]]) -> set[Path]:
+    found: set[Path] = set()
+    waiting = list(start)
+    while waiting:
+        if (file := waiting.pop()) not in found:
+            found.add(file)
+            waiting += next_to(file)
+    return found

@@ -1,0 +1,136 @@
+"""Saves become refreshes. An event is only a hint: the refresh compares content.
+
+Folders are watched, each by itself. A watched file goes deaf once an editor renames another over it,
+and a recursive watch would take in a whole project. What does not exist yet is watched from above.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from tether.kernel.entries.imports import INIT, is_scratch
+from tether.kernel.errors import describe
+from tether_plugins.launch.layers import spellings
+from tether_plugins.reload.api import Problem
+from tether_plugins.reload.refresh import Refresher
+
+QUIET_MS = 20
+"""A save is over once its folder has been still for this long."""
+POLL_SECONDS = 1.0
+
+
+class Interest(NamedTuple):
+    folders: frozenset[str]
+    """What is watched."""
+    paths: frozenset[str]
+    """The files that matter, and the folders above them."""
+    code: frozenset[str]
+    """The folders where any new module or package matters."""
+
+    def covers(self, path: str) -> bool:
+        folder, name = os.path.split(path)
+        if path in self.paths:
+            return True
+        return folder in self.code and not is_scratch(name) and (name.endswith(".py") or os.path.isdir(path))
+
+
+async def follow(refresher: Refresher) -> None:
+    """Runs until it is cancelled."""
+    watcher = _Watcher(refresher)
+    refresher.on_refresh = watcher.look_around
+    await watcher.refresh()
+    while not refresher.journal.polling:
+        await watcher.watch()
+    while True:
+        await asyncio.sleep(POLL_SECONDS)
+        await watcher.refresh()
+
+
+class _Watcher:
+    def __init__(self, refresher: Refresher) -> None:
+        self._refresher = refresher
+        self._interest = Interest(frozenset(), frozenset(), frozenset())
+        self._stop = threading.Event()
+
+    def look_around(self) -> None:
+        before, self._interest = self._interest, _interest(self._refresher)
+        if before.folders != self._interest.folders:
+            self._stop.set()
+
+    async def refresh(self) -> None:
+        try:
+            await self._refresher.sync()
+        except Exception as error:  # The next save must still be seen.
+            self._refresher.setup.root.report(error)
+
+    async def watch(self) -> None:
+        """Until the folders to watch are others. Saves that come during a refresh make one more."""
+        loop, hinted = asyncio.get_running_loop(), asyncio.Event()
+        self._stop, folders = threading.Event(), self._interest.folders
+        thread = loop.run_in_executor(
+            None, self._listen, folders, lambda: loop.call_soon_threadsafe(hinted.set)
+        )
+        thread.add_done_callback(lambda _: hinted.set())
+        try:
+            while not thread.done():
+                await hinted.wait()
+                hinted.clear()
+                await self.refresh()
+        finally:
+            self._stop.set()
+            await asyncio.wait([thread])
+        # The system's limit can come as FileNotFoundError, as a folder that has just gone does.
+        if (error := thread.exception()) and all(map(os.path.isdir, folders)):
+            text = f"cannot watch for saves ({describe(error)}), so files are now checked every second"
+            self._refresher.journal.polling = Problem(None, text)
+            self._refresher.say(self._refresher.journal.polling)
+        elif error:
+            self.look_around()
+
+    def _listen(self, folders: frozenset[str], hint: Callable[[], object]) -> None:
+        import watchfiles
+
+        caught_up = False
+        for changes in watchfiles.watch(
+            *folders,
+            watch_filter=None,
+            step=QUIET_MS,
+            debounce=200,
+            stop_event=self._stop,
+            rust_timeout=200,
+            yield_on_timeout=True,  # The first proves that the watch is set, so no save can fall in a gap.
+            recursive=False,
+            ignore_permission_denied=True,
+        ):
+            if any(path in folders and change is not watchfiles.Change.modified for change, path in changes):
+                return  # A watch dies with its folder, even if another has taken the name.
+            if not caught_up or any(self._interest.covers(path) for _, path in changes):
+                caught_up = True
+                hint()
+
+
+def _interest(refresher: Refresher) -> Interest:
+    setup, journal = refresher.setup, refresher.journal
+    failed = journal.failed_patch.problems if journal.failed_patch else ()
+    sources = [*setup.tree.sources(), *setup.seen.named, *(each.file for each in failed if each.file)]
+    own = spellings([*sources, *setup.seen.content, *(setup.code.sources.keys() - journal.named.keys())])
+    files = {*map(str, own), *map(str, journal.named)}
+    packages = {os.path.dirname(file) for file in files if os.path.basename(file) == INIT}
+    packages |= {str(source) for source in sources if os.path.isdir(source)}
+    code = packages | {os.path.dirname(file) for file in files if file.endswith(".py")}
+    for package in packages:  # A new package is an empty folder first.
+        with suppress(OSError), os.scandir(package) as entries:
+            code |= {entry.path for entry in entries if entry.is_dir() and not is_scratch(entry.name)}
+    parents = code | {os.path.dirname(file) for file in files}
+    above = {str(each) for folder in parents for each in Path(folder).parents}
+    return Interest(frozenset(map(_existing, parents)), frozenset(files | parents | above), frozenset(code))
+
+
+def _existing(folder: str) -> str:
+    return folder if os.path.isdir(folder) else _existing(os.path.dirname(folder))
