@@ -20,12 +20,12 @@ EVENTS = {
     "A step": "system-prompt/assemble agent/pre-step agent/request llm/stream agent/assistant-stream "
     "agent/request-error",
     "A tool call": "tools/stage tools/pre-execute approval/request tools/execute tools/output "
-    "tools/post-execute tools/result",
+    "tools/post-execute tools/result agent/after-tools",
     "The turn ends": "agent/turn-stopping agent/error",
     "The log is written": "session/event session/flush session/saved",
     "The session ends": "agent/disposed session/disposed",
     "The screen": "screen/* panes/*",
-    "Plugins come and go": "*",
+    "Plugins come and go": "reload/trust-request reload/* */change leaks/* *",
 }
 RECORDS = """permission/* sandbox/* approval/policy agent/inbox/* turn/start step/start system/message user/message
 request/header developer/message request/context assistant/attempt llm/* assistant/message tool/call approval/*

@@ -4,6 +4,7 @@ import asyncio
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 from tests.kit import host_in
@@ -76,6 +77,18 @@ def test_its_test_passes_under_a_bare_pytest(tmp_path):
     command = [sys.executable, "-m", "pytest", "-p", "no:asyncio", "-W", "error"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "1 passed" in done.stdout
+
+
+def test_its_entry_point_becomes_a_row_that_passes_the_check(tmp_path, monkeypatch):
+    project = tomllib.loads(re.search(r"```toml\n(.*?)```", PAGE, re.S)[1])["project"]
+    [(group, points)] = project["entry-points"].items()
+    lines = [f"[{group}]", *(f"{name} = {module}" for name, module in points.items())]
+    put(tmp_path / "site" / "tether_freeze-1.0.dist-info" / "entry_points.txt", "\n".join(lines))
+    put(tmp_path / "site" / "freeze.py", source_after("A pane"))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    command = [sys.executable, "-m", "tether_tui", "plugin", "check", "freeze"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, "pane freeze" in done.stdout) == (0, True), done.stdout
 
 
 def test_it_lists_every_example():
