@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from tether.agent import Agent, Step
@@ -19,17 +18,19 @@ SOURCE = "plugin-reload"
 _POLL_S = 0.05
 
 
-@dataclass(eq=False)
 class Change:
     """What one step's calls did to plugins and patches. The watcher may act on it before the step has ended."""
 
-    files: dict[ToolCall, Path] = field(default_factory=dict)
-    commands: list[str] = field(default_factory=list)
-    reloads: list[Reload] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.files: dict[ToolCall, Path] = {}
+        self.commands: list[str] = []
+        self.reloads: list[Reload] = []
 
     def caused(self, file: Path) -> bool:
         """What a command writes is not known, so it answers for the files that it names."""
-        return resolve(file) in self.files.values() or any(file.name in each for each in self.commands)
+        place = Places([resolve(file)])  # a package is named by its folder
+        written = any(each in place for each in self.files.values())
+        return written or any(file.name in each for each in self.commands)
 
 
 class Changes:

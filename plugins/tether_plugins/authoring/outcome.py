@@ -24,7 +24,10 @@ async def outcome_of(ctx: Context, tree: Tree, agent: Agent, change: Change) -> 
 
 def _told(reload: Reload, tree: Tree) -> Iterator[str]:
     done = reload.swapped
-    yield f"{'Loaded' if reload.ok else 'Not loaded'}: {reload.describe()}"
+    if done.outcome != "applied" or done.failures:
+        yield f"Not loaded: {reload.describe()}"
+    else:
+        yield f"{'Loaded' if reload.ok else 'Applied, with a problem'}: {reload.describe()}"
     for problem in reload.errors[1:]:
         yield problem.text
     for problem in reload.errors:
@@ -43,13 +46,14 @@ def _state_of(row: str, fiber: Fiber) -> str:
 
 def _why_not(ctx: Context, change: Change) -> str:
     host = ctx.use(HOST)
-    if ctx.get(RELOADS) is None:
+    if (reloads := ctx.get(RELOADS)) is None:
         return "Not loaded: reloading is off. The change takes effect when tether next starts."
     if host.safe:
         return "Not loaded: tether runs with --safe, which loads only built-in plugins."
     if not host.reload_code and any(file.suffix == ".py" for file in change.files.values()):
         return "Not loaded: code reload is off. It loads when tether next starts; `tether run --reload` has it on."
-    return "Nothing was reloaded: the change affects no running plugin."
+    problems = [each.text for each in reloads.problems() if each.file is None or change.caused(each.file)]
+    return "\n".join(["Nothing was reloaded, and what ran before keeps running.", *problems])
 
 
 async def _prompt_slips(ctx: Context, agent: Agent) -> list[Fault]:

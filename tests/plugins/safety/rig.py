@@ -38,10 +38,8 @@ def host_in(root, preset=None, cwd="work", **env):
 async def rig(root, preset=None, *more, answer=None, **options):
     """`app.asked` collects the questions, if there is an `answer` to give."""
     async with running(*ROWS, *more, host=host_in(root, preset, **options)) as app:
-        app.asked = []
 
         async def user(question, proceed):
-            app.asked.append(question.ask)
             return answer
 
         if answer:
