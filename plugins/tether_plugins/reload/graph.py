@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -24,14 +25,23 @@ class Group(NamedTuple):
 
 class Graph:
     def __init__(
-        self, files: Mapping[Path, bytes], places: Mapping[str, Path], names: Collection[Name]
+        self,
+        files: Mapping[Path, bytes],
+        places: Mapping[str, Path],
+        names: Collection[Name],
+        earlier: Graph | None = None,
     ) -> None:
-        """`names` are the rows' modules."""
-        self._files = files
+        """`names` are the rows' modules. What `earlier` found still holds for a file that is the same."""
+        self._files: Mapping[Path, bytes] = files
         self._places = places
         self._names = names
         self._folders = {name.parent for name in names if isinstance(name, Path)}
-        self._imports = {file: self._imported_by(file) for file in files}
+        self._layout: object = (set(files), places, self._folders)
+        known = earlier if earlier and earlier._layout == self._layout else None
+        self._imports: dict[Path, set[Path]] = {
+            file: known._imports[file] if known and known._files[file] == data else self._imported_by(file)
+            for file, data in files.items()
+        }
         self._importers: dict[Path, set[Path]] = {}
         for file, imported in self._imports.items():
             for other in imported:
@@ -57,12 +67,15 @@ class Graph:
         return groups
 
     def _host_files(self) -> set[Path]:
-        """A row's own module is never among them: the host takes only keys from it, and keys match by name."""
-        rows = {self.file_of(name) for name in self._names}
+        """A plugin's own files are never among them: the host reaches it by keys, which match by name."""
+        rows = set(filter(None, map(self.file_of, self._names)))
+        plugins = self._places.get("tether_plugins")
+        packages = {file.parent for file in rows if file.name == INIT and plugins in file.parents}
+        rows |= {file for file in self._files if file.parent in packages}
         start = filter(None, map(self.file_of, HOST_MODULES))
-        core = self._places.get("tether")
+        core = f"{self._places.get('tether')}{os.sep}"
         host = _reach(start, lambda file: (other for other in self._imports[file] if other not in rows))
-        return host | {file for file in self._files if core in file.parents}
+        return host | {file for file in self._files if str(file).startswith(core)}
 
     def _imported_by(self, file: Path) -> set[Path]:
         folders = [folder for folder in file.parents if folder in self._folders]

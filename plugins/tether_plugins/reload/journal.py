@@ -8,11 +8,14 @@ import traceback
 from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tether.kernel.errors import describe
 from tether_plugins.launch.setup import Setup
 from tether_plugins.reload.api import Problem, Reload, Version
+
+if TYPE_CHECKING:
+    from tether_plugins.reload.graph import Graph
 
 HISTORY = 200
 
@@ -38,6 +41,9 @@ class Journal:
         """Where each local module or package lies that rows reach by name."""
         self.named: dict[Path, bytes] = {}
         """The files of those, as they run."""
+        self.on_disk: dict[Path, dict[Path, bytes]] = {}
+        """The same files as last read. Emptied when one may have been saved."""
+        self.graph: Graph | None = None
         self.failed_code: list[Failure] = []
         self.failed_patch: Failure | None = None
         self.outdated: Changes = {}

@@ -15,16 +15,19 @@ from tether_plugins.launch.layers import OWN_PACKAGES
 
 
 def local_code(
-    rows: Iterable[Row], by_path: Mapping[Path, bytes]
+    rows: Iterable[Row], by_path: Mapping[Path, bytes], read: dict[Path, dict[Path, bytes]]
 ) -> dict[str, tuple[Path, dict[Path, bytes]]]:
-    """The place and the files of each top-level module or package that the rows import, however indirectly."""
+    """The place and the files of each top-level module or package that the rows import, however indirectly.
+
+    `read` holds those that need not be read again, and gains the others.
+    """
     waiting = {parts_of(row.name)[0] for row in rows if isinstance(row.name, str)}
     waiting |= _tops(by_path.values())
     found, seen = {}, set()
     while waiting:
         seen.add(top := waiting.pop())
         if origin := _origin(top):
-            files = _read(origin)
+            files = read[origin] = read.get(origin) or _read(origin)
             found[top] = (origin.parent if origin.name == INIT else origin.with_suffix(""), files)
             if top not in OWN_PACKAGES:
                 waiting |= _tops(files.values()) - seen

@@ -58,7 +58,9 @@ async def survey(
     if changes.keys() <= local and not isinstance(force, str):  # Nothing that is named can import these.
         graph = Graph({file: data for file, data in (before | now).items() if file in local}, {}, names)
     else:
-        graph = await asyncio.to_thread(Graph, before | now, journal.places, names)
+        graph = journal.graph = await asyncio.to_thread(
+            Graph, before | now, dict(journal.places), names, journal.graph
+        )
     if force and (forced := graph.file_of(force)) and forced in now and forced not in graph.fixed:
         changes[forced] = now[forced]
 
@@ -80,7 +82,7 @@ def _read_named(
 ) -> dict[Path, bytes]:
     first = not journal.places
     now: dict[Path, bytes] = {}
-    for top, (place, files) in local_code(walk(rows), by_path).items():
+    for top, (place, files) in local_code(walk(rows), by_path, journal.on_disk).items():
         now |= files
         if top not in journal.places:
             journal.places[top] = place

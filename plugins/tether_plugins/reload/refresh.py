@@ -44,7 +44,10 @@ class Refresher:
                 return row
         raise UsageError(f"No row has the id {row_id!r}.")
 
-    async def sync(self) -> list[Reload]:
+    async def sync(self, *, named_too: bool = True) -> list[Reload]:
+        """Reading all the code that rows reach by name is most of the work, so a watcher may vouch for it."""
+        if named_too:
+            self.journal.on_disk.clear()
         return await self._in_turn(_Refresh(self.setup, self.journal).run)
 
     async def by_hand(self, row_id: str | None) -> Reload:
@@ -99,6 +102,8 @@ class _Refresh:
 
     async def run(self) -> list[Reload]:
         setup, journal = self._setup, self._journal
+        if self._by_hand:
+            journal.on_disk.clear()
         if self._by_hand and not self._force:
             journal.failed_code, journal.failed_patch, journal.declined, journal.outdated = [], None, None, {}
         plan = await self._plan()

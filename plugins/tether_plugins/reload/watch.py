@@ -9,7 +9,7 @@ from __future__ import annotations
 import asyncio
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -63,9 +63,9 @@ class _Watcher:
         if before.folders != self._interest.folders:
             self._stop.set()
 
-    async def refresh(self) -> None:
+    async def refresh(self, *, named_too: bool = True) -> None:
         try:
-            await self._refresher.sync()
+            await self._refresher.sync(named_too=named_too)
         except Exception as error:  # The next save must still be seen.
             self._refresher.setup.root.report(error)
 
@@ -73,15 +73,24 @@ class _Watcher:
         """Until the folders to watch are others. Saves that come during a refresh make one more."""
         loop, hinted = asyncio.get_running_loop(), asyncio.Event()
         self._stop, folders = threading.Event(), self._interest.folders
+        saved: list[str] = []
+
+        def hint(paths: Iterable[str]) -> None:
+            saved.extend(paths)
+            hinted.set()
+
         thread = loop.run_in_executor(
-            None, self._listen, folders, lambda: loop.call_soon_threadsafe(hinted.set)
+            None, self._listen, folders, lambda paths: loop.call_soon_threadsafe(hint, paths)
         )
-        thread.add_done_callback(lambda _: hinted.set())
+        thread.add_done_callback(lambda _: hint(folders))
         try:
             while not thread.done():
                 await hinted.wait()
                 hinted.clear()
-                await self.refresh()
+                places = tuple(map(str, self._refresher.journal.places.values()))
+                named_too = any(path.startswith(places) or path in folders for path in saved)
+                saved.clear()
+                await self.refresh(named_too=named_too)
         finally:
             self._stop.set()
             await asyncio.wait([thread])
@@ -93,7 +102,7 @@ class _Watcher:
         elif error:
             self.look_around()
 
-    def _listen(self, folders: frozenset[str], hint: Callable[[], object]) -> None:
+    def _listen(self, folders: frozenset[str], hint: Callable[[Iterable[str]], object]) -> None:
         import watchfiles
 
         caught_up = False
@@ -110,9 +119,11 @@ class _Watcher:
         ):
             if any(path in folders and change is not watchfiles.Change.modified for change, path in changes):
                 return  # A watch dies with its folder, even if another has taken the name.
-            if not caught_up or any(self._interest.covers(path) for _, path in changes):
+            if not caught_up:
                 caught_up = True
-                hint()
+                hint(folders)
+            elif saved := [path for _, path in changes if self._interest.covers(path)]:
+                hint(saved)
 
 
 def _interest(refresher: Refresher) -> Interest:
