@@ -17,11 +17,13 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from tests.tui.kit import crashed_copy, opened, put
+from tether.host import HOST
 from tether.llm import Usage
 from tether.session import LIBRARY, TITLE, Header, Title, TitleSource, now_ms
 from tether.session.fork import seed
 from tether.testing import Say
 from tether_plugins.demo.task import FILES, PROMPT
+from tether_plugins.reload import RELOADS
 from tether_plugins.titles import rename
 from tether_tui.service import SCREEN
 
@@ -32,6 +34,15 @@ SLOW_TEST = """
 class Soak(unittest.TestCase):
     def test_against_a_slow_server(self):
         __import__("time").sleep(60)
+"""
+INTENT = """from tether.tools import PRE_EXECUTE, Deny
+
+
+def apply(ctx, config):
+    async def require_intent(call, proceed):
+        return Deny("Say why first.") if call.name == "edit" else await proceed()
+
+    ctx.on(PRE_EXECUTE, require_intent, prepend=True)
 """
 
 
@@ -170,6 +181,27 @@ async def picking(user):
     await user.sees("Opening repairs it")
 
 
+async def developing(user):
+    async def save(name, text):
+        put(user.ctx.get(HOST).home.config / name, text)
+        await user.ctx.get(RELOADS).sync()
+
+    await save("plugins/intent.py", INTENT)
+    await save("patch.yml", "- {id: intent, config: {guarded: [write, edit]}}")
+    await save("plugins/notes_db.py", "def apply(ctx, config):\n    ctx.provide('db', config['path'])")
+    await save("plugins/notes.py", "inject = ['db']\ndef apply(ctx, config): ...")
+    await user.press("f3")
+    await user.sees("Reloads")
+    await user.press("escape")
+    await user.send(PROMPT)
+    await user.sees("It needs an intent")
+    await save("plugins/intent.py", INTENT + "# again\n")
+    await save("plugins/intent.py", INTENT + "    Denny\n")
+    await user.press("f3")
+    await user.sees("Reloads")
+    await user.press("shift+tab", *"/pre-exec tool/ assistant-s", "enter", "tab")
+
+
 async def main():
     OUT.mkdir(exist_ok=True)
     await scene("session", (132, 32), mid_task)
@@ -179,6 +211,8 @@ async def main():
         "sessions", (100, 22), picking, lambda _: "The delay now stops at 60 seconds. All 41 tests pass."
     )
     await scene("recovered", (80, 30), recovered)
+    denied = [script()[0], Say(calls=script()[1].calls[:1]), "It needs an intent."]
+    await scene("workbench", (140, 42), developing, denied, reload_code=True)
     await scene("first-run", (80, 16), lambda user: user.sees("Try the demo"), model=None)
 
 

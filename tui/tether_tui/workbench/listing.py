@@ -63,7 +63,7 @@ class Listing:
         cursor = ("› ", "accent" if focused else "faint")
         marked = self._at if focused or not self.following else None
         return [
-            item.draw().clip(width, margin=cursor if number == marked else "  ")
+            item.draw().clip(width, margin=cursor if number == marked else "" if item.heading else "  ")
             for number, item in enumerate(self._items[self._first : self._first + room], self._first)
         ]
 

@@ -15,6 +15,7 @@ from tether_plugins.launch.layers import DEFAULT
 from tether_plugins.leaks import LEAKS, Leak
 from tether_plugins.reload import RELOADS, Problem, Version
 from tether_tui import LAYER
+from tether_tui.sessions.listing import short_id
 
 BUILT_IN = "built in"
 UNLOADED = "not loaded"
@@ -94,6 +95,8 @@ class Survey:
         problems = [problem for problem in self._problems if problem.row == row.id]
         leaks = self._leaks.of(row.id) if self._leaks else ()
         version = self._reloads.version(row.id) if self._reloads and row.name else None
+        if version and not problems:  # A save that failed has been undone.
+            version = version._replace(failed=None)
         node = Node(
             row.id, row.id, section, guide, row, fiber, problems, leaks, version, (_life(fiber), version)
         )
@@ -130,7 +133,7 @@ def _life(fiber: Fiber | None) -> object:
 def _label(fiber: Fiber) -> str:
     assert fiber.parent
     if fiber.ctx.scope and fiber.ctx.scope is not fiber.parent.ctx.scope:
-        return f"agent {fiber.ctx.scope.name}"
+        return f"agent {short_id(fiber.ctx.scope.name)}"
     return fiber.name.removeprefix(fiber.parent.name) or fiber.name
 
 

@@ -11,14 +11,19 @@ from functools import cache, partial
 from tether.agent import ASSISTANT_STREAM
 from tether.kernel import DISPATCHED, Context, Dispatch
 from tether.kernel.errors import describe
-from tether.session import SESSION_EVENT, Appended
+from tether.session import SESSION_EVENT, SESSION_FLUSH, SESSION_SAVED, Appended, Record
 from tether.tools import TOOLS_OUTPUT
+from tether_plugins.recovery.streamed import STREAMED
 from tether_tui.paint import Line
 from tether_tui.service import SCREEN_TYPED
 from tether_tui.workbench.listing import Item, Listing, counted, padded, parts_of
 
 LIMIT = 1000
-_FOLDED = {ASSISTANT_STREAM.name, TOOLS_OUTPUT.name, SCREEN_TYPED.name}
+_FOLDED = {
+    each.name
+    for each in (ASSISTANT_STREAM, TOOLS_OUTPUT, SCREEN_TYPED, STREAMED, SESSION_FLUSH, SESSION_SAVED)
+}
+"""Frames, and the steady saving of them."""
 _CHAINED = ("waterfall", "serial", "bail")
 _ANSWER_STYLES = {"Deny": ("✗", "error"), "Ask": ("!", "warning")}
 
@@ -28,15 +33,24 @@ class Entry:
     time: float
     mode: str
     name: str
-    seq: int | None = None
-    count: int = 1
-    ms: float = 0.0
-    ran: tuple[tuple[str, float], ...] = ()
+    ms: float
+    ran: tuple[tuple[str, float], ...]
     """Each listener's plugin, and its own time."""
-    skipped: int = 0
-    answer: str = ""
+    skipped: int
+    answer: str
     """The kind of answer, if a listener gave it. Its content may be secret."""
     error: str = ""
+    seq: int | None = None
+    count: int = 1
+
+    def absorb(self, later: Entry) -> bool:
+        """Count it in this row, unless that would hide an error or a change of listeners."""
+        if self.error or later.error or [name for name, _ in self.ran] != [name for name, _ in later.ran]:
+            return False
+        self.count += 1
+        self.ms += later.ms
+        self.ran = tuple((name, ms + more) for (name, ms), (_, more) in zip(self.ran, later.ran, strict=True))
+        return True
 
 
 class Trace:
@@ -45,33 +59,28 @@ class Trace:
         self.version = 0
         self._own = ctx.fiber
         self._runs: dict[str, Entry] = {}
-        """The row that each kind of frame is counted in, until the next record."""
-        self._announcing: list[Entry] = []
+        """The row that each folded name is counted in, until a record that is not folded."""
+        self._announcing: list[Record] = []
         ctx.on(SESSION_EVENT, self._on_record, prepend=True, everywhere=True)
         ctx.on(DISPATCHED, self._on_dispatch, everywhere=True)
 
     def _on_record(self, event: Appended) -> None:
-        entry = Entry(time.time(), "record", event.record.type, event.record.seq)
-        self.entries.append(entry)
-        self._announcing.append(entry)
-        self._runs.clear()
+        self._announcing.append(event.record)
 
     def _on_dispatch(self, sent: Dispatch) -> None:
         self.version += 1
         ran = tuple((each.fiber.name, each.ms) for each in sent.ran if each.fiber is not self._own)
-        if sent.name == SESSION_EVENT.name and self._announcing:
-            entry = self._announcing.pop()  # A record and the event that announces it are one row.
-        elif (run := self._runs.get(sent.name)) and not sent.error and len(run.ran) == len(ran):
-            run.count += 1
-            run.ms += sent.ms
-            run.ran = tuple((name, ms + more) for (name, ms), (_, more) in zip(run.ran, ran, strict=True))
-            return
-        else:
-            entry = Entry(sent.time, sent.mode, sent.name, skipped=sent.skipped, answer=_answer(sent))
+        entry = Entry(sent.time, sent.mode, sent.name, sent.ms, ran, sent.skipped, _answer(sent))
+        entry.error = describe(sent.error) if sent.error else ""
+        if sent.name == SESSION_EVENT.name and self._announcing:  # A record and its event are one row.
+            record = self._announcing.pop()
+            entry.mode, entry.name, entry.seq = "record", record.type, record.seq
+            if entry.name not in _FOLDED:
+                self._runs.clear()
+        if not ((run := self._runs.get(entry.name)) and run.absorb(entry)):
             self.entries.append(entry)
-            if sent.name in _FOLDED:
-                self._runs[sent.name] = entry
-        entry.ms, entry.ran, entry.error = sent.ms, ran, describe(sent.error) if sent.error else ""
+            if entry.name in _FOLDED:
+                self._runs[entry.name] = entry
 
 
 def _answer(sent: Dispatch) -> str:
@@ -94,7 +103,7 @@ def _line(entry: Entry) -> Line:
     name = entry.name if entry.seq is None else f"#{entry.seq} {entry.name}"
     name += f" x{entry.count}" if entry.count > 1 else ""
     style = "muted" if entry.seq is None else "accent"
-    line = Line((f"{clock} ", "faint"), (f"{entry.mode:<10}", style), padded(name, 29))
+    line = Line((f"{clock} ", "faint"), (f"{entry.mode:<10}", style), padded(name, 33))
     line.add(f"{_ms(entry.ms):>7}  ", "muted")
     if entry.mode in _CHAINED and entry.ran:
         names = [name for name, _ in entry.ran]
@@ -110,7 +119,7 @@ def _line(entry: Entry) -> Line:
 
 
 def _parts(entry: Entry) -> list[Line]:
-    lines = [Line(" " * 20, padded(name, 29), (f"{_ms(ms):>7}", "muted")) for name, ms in entry.ran]
+    lines = [Line(" " * 20, padded(name, 33), (f"{_ms(ms):>7}", "muted")) for name, ms in entry.ran]
     if entry.error:
         lines.append(Line(" " * 20, ("✗ ", "error"), entry.error))
     return lines or [Line(" " * 20, ("nobody listened", "muted"))]

@@ -153,11 +153,11 @@ class Workbench(View):
         room = self.size.height - len(self._tabs.rows) - len(self._foot.rows)
         if not self._wide:
             return room
-        reloads, events = max(self.size.height // 6, 3), max(self.size.height // 4, 3) + 1
-        return (room - reloads - events, room - reloads - events, reloads, events)[self._panes.index(pane)]
+        top, reloads = self.size.height * 11 // 20, max(self.size.height // 6, 3)
+        return (top, top, reloads, room - top - reloads)[self._panes.index(pane)]
 
     def _pane_rows(self, pane: Pane, width: int) -> list[Row]:
-        if self._gone:
+        if self._gone or not self.size.height:
             return []
         height, focused = max(self._height(pane), 2), pane is self._focus
         rows = pane.rows(width, height - 1, focused)
@@ -168,12 +168,13 @@ class Workbench(View):
         focused, below = pane is self._focus, self._wide and pane in self._panes[2:]
         line = Line(("── " * below, "rule"))
         if self._wide:
-            line.add(pane.title, "bold accent" if focused else "bold").add("  ")
+            line.add(pane.title, "bold accent" if focused else "bold").add(" ")
         if (listing := pane.listing) and (listing.filter or (focused and self._filtering)):
-            line.add("filter: ", "muted").add(listing.filter)
-            line.add("_" * (focused and self._filtering), "accent").add("  ")
-        line.spans += pane.summary().spans
-        return (line.add(" " + "─" * (width - line.cells - 1), "rule") if below else line).clip(width)
+            line.add(" filter: ", "muted").add(listing.filter)
+            line.add("_" * (focused and self._filtering), "accent").add(" ")
+        if (summary := pane.summary()).cells:
+            line.spans += [(" ", ""), *summary.spans, (" " * below, "")]
+        return line.add("─" * (width - line.cells) * below, "rule").clip(width)
 
     def _tab_rows(self, width: int) -> list[Row]:
         tabs = (

@@ -10,7 +10,7 @@ from pathlib import Path
 from tether.host import HOST
 from tether.kernel import TREE, Context, Fiber, State, provides, registrations
 from tether.kernel.errors import describe
-from tether_plugins.reload import Version
+from tether_plugins.reload import Problem, Version
 from tether_tui.cli.config import masked
 from tether_tui.paint import BLANK, Line, Row, one_line
 from tether_tui.workbench.listing import counted, padded
@@ -62,10 +62,9 @@ def _with_suppliers(service: str, ctx: Context) -> str:
 
 
 def _errors(node: Node) -> list[str]:
-    """A child's own error, or one that the `reload` row is not running to tell of, is on the Fiber."""
-    if node.problems:
-        return [problem.text for problem in node.problems]
-    return [describe(node.fiber.error)] if node.fiber and node.fiber.error else []
+    """A problem that only retells the Fiber's own error gives way to that, which is shorter."""
+    own = [describe(node.fiber.error)] if node.fiber and node.fiber.error else []
+    return [each.text for each in node.problems if not (own and own[0] in each.text)] + own
 
 
 def detail_rows(node: Node, ctx: Context, width: int) -> list[Row]:
@@ -76,8 +75,13 @@ def detail_rows(node: Node, ctx: Context, width: int) -> list[Row]:
             rows += Line(_near(text, ctx)).wrap(width, margin=margin)
     for problem in node.problems:
         if problem.traceback:
-            rows += [BLANK, *Line((_near(problem.traceback.rstrip(), ctx), "muted")).wrap(width, words=False)]
+            rows += [BLANK, *Line((_near(_own_frames(problem), ctx), "muted")).wrap(width, words=False)]
     return rows
+
+
+def _own_frames(problem: Problem) -> str:
+    """The frames of the loader, which come first, say nothing to an author."""
+    return problem.traceback[max(problem.traceback.find(f'  File "{problem.file}"'), 0) :].rstrip()
 
 
 def _facts(node: Node, ctx: Context) -> Iterator[tuple[str, str, Sequence[str]]]:
