@@ -34,7 +34,7 @@ async def test_an_unknown_command_stays_in_the_composer(tmp_path):
 async def test_the_list_follows_the_draft_and_tab_completes(tmp_path):
     async with opened(tmp_path) as user:
         await user.press("/")
-        await user.sees("/help", "/quit")
+        await user.sees("/help", "/fork")
         await user.send("pe", "tab")
         assert user.draft == "/permissions "
         await user.send("read-only")

@@ -151,6 +151,13 @@ async def test_a_failed_load_is_told_once_and_marked_until_it_is_fixed(tmp_path)
         await user.loses("! 1 plugin")
 
 
+async def test_each_save_leaves_a_line_even_if_it_reads_the_same(tmp_path):
+    async with live(tmp_path) as user:
+        for number in range(3):
+            await save(user, f"x = {number}")
+        await user.until(lambda: user.screen.count("restarted mine") == 2)
+
+
 async def test_a_leak_is_told(tmp_path):
     async with live(tmp_path) as user:
         await save(
@@ -199,4 +206,22 @@ ctx.use(COMMANDS).register(Command("mine", "Mine", run))
         user.app.view.submit("Hello")
         await save(user, "pass")
         await user.sees("Heard.", "/mine was closed")
-        assert "My card" not in user.screen
+        await user.loses("My card")
+
+
+@pytest.mark.parametrize("method", ["press", "write", "redraw"])
+async def test_a_view_that_raises_closes_and_the_app_lives(tmp_path, method):
+    showing = f"""
+from tether_tui.widgets.views import View
+class Mine(View):
+    def {method}(self, *_):
+        raise RuntimeError("planned")
+async def run(text, agent):
+    await ctx.use(SCREEN).show(Mine())
+ctx.use(COMMANDS).register(Command("mine", "Mine", run))
+"""
+    async with live(tmp_path) as user:
+        await save(user, showing)
+        await user.send("/mine")
+        await user.press("x")
+        await user.sees("/mine failed", "planned")

@@ -240,7 +240,7 @@ def apply(ctx, config):
     [
         ("Line('my own pane').wrap(width)", "my own pane"),
         ("1 / 0", "ZeroDivisionError"),
-        ("['x']", "TypeError"),
+        ("[7]", "failed:"),
     ],
 )
 async def test_any_plugin_can_add_a_pane_and_its_errors_stay_in_it(tmp_path, rows, shown):

@@ -61,7 +61,7 @@ async def test_a_projects_plugin_runs_only_once_trusted(tmp_path):
         await user.answer("enter")
         await user.sees("skipped project files")
         assert (mark.exists(), user.draft) == (False, "2")
-    async with opened(tmp_path, ready="Trust and load") as user:
+    async with opened(tmp_path, ready="Trust this version") as user:
         await user.answer("2")
         await user.sees("idle")
         assert mark.exists()

@@ -42,7 +42,8 @@ class Keys:
         elif self._dialog.card:
             await self._to_card(key, event)
         elif view := screen.views.top:
-            self._to_view(view, key, event)
+            with screen.views.calling(view):
+                self._to_view(view, key, event)
         elif key == "escape" and flash == _ESC_AGAIN:
             self._run_bound("esc esc")
         elif not (self._in_menu(key) or self._anywhere(key) or self._in_composer(key)):
@@ -56,7 +57,8 @@ class Keys:
             self._dialog.write(pasted(text))
         elif view := self._screen.views.top:
             if not card:
-                view.write(pasted(text))
+                with self._screen.views.calling(view):
+                    view.write(pasted(text))
         elif not (card and card.paste(pasted(text))):
             self._write(pasted(text))
         self._screen.redraw_input()

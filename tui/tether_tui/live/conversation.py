@@ -49,7 +49,6 @@ class Conversation:
         self._errands = Errands(root, agent, screen)
         self._woke = time.monotonic()
         self._asking = 0
-        self._said: tuple[str, int] | None = None
         # These listeners end with the agent.
         agent.ctx.on(SESSION_EVENT, self._on_record)
         agent.ctx.on(SESSION_SAVED, lambda _: screen.changed())
@@ -93,7 +92,6 @@ class Conversation:
 
     def send(self, text: str, *, queue: bool) -> bool:
         if typed := parse(text):
-            self._said = None
             return self._errands.command(*typed)
         # Before its turn has begun, a prompt would be overtaken by a steer.
         in_turn = self.agent.session.latest_seq(TURN_START) > self.agent.session.latest_seq(TURN_END)
@@ -104,7 +102,6 @@ class Conversation:
         return self._errands.bound(key) is not None
 
     def press(self, key: str) -> None:
-        self._said = None
         self._errands.press(key)
 
     def stop(self) -> list[str]:
@@ -124,11 +121,9 @@ class Conversation:
             permissions.set_preset(self.agent.session, "read-only" if writes else "workspace-write")
 
     def say(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
-        """Add to the transcript, and not to the log. A listener that fails on every chunk is told of once."""
-        if self._said != (said := (text, self.agent.session.latest_seq(TURN_END))):
-            self._said = said
-            self.scene.note(Line((_MARKS[level], "" if level == "info" else level), text))
-            self._screen.changed()
+        """Add to the transcript, and not to the log."""
+        self.scene.note(Line((_MARKS[level], "" if level == "info" else level), text))
+        self._screen.changed()
 
     def _on_record(self, event: Appended) -> None:
         if event.session is self.agent.session:

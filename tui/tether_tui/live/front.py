@@ -10,7 +10,7 @@ from tether.agent import Agent
 from tether.host import HOST
 from tether.kernel import FAULT, TREE, Context, Fault
 from tether.kernel.errors import describe
-from tether.session import Listed
+from tether.session import TURN_END, Listed
 from tether_tui.editor import edit
 from tether_tui.live.desk import Desk
 from tether_tui.screens.session import SessionScreen
@@ -26,6 +26,7 @@ class Front:
         self._ctx = ctx
         self._screen = screen
         self._desk = desk
+        self._last_error: tuple[str, int] | None = None
 
     def open_up(self) -> None:
         ctx = self._ctx
@@ -46,6 +47,7 @@ class Front:
         await self._screen.views.show(view)
 
     def say(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
+        self._last_error = None
         self._desk.say(text, level)
 
     async def new_session(self) -> None:
@@ -82,8 +84,15 @@ class Front:
         """A failure to load is told by the reload that caused it or, at the start, with the tree's problems."""
         told = self._ctx.use(TREE).swapping or self._screen.has_class("-bare")
         if not (told and fault.error is fault.fiber.error):
-            self.say(fault.describe(), "error")
+            self._say_once(fault.describe())
 
     def _on_stray_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         """Of a task or callback that has no owner. It would otherwise be logged where nobody sees it."""
-        self.say(describe(context["exception"]) if "exception" in context else context["message"], "error")
+        self._say_once(describe(context["exception"]) if "exception" in context else context["message"])
+
+    def _say_once(self, text: str) -> None:
+        """A listener that fails on every chunk is told of once in a turn."""
+        error = text, self.agent.session.latest_seq(TURN_END) if self.agent else -1
+        if error != self._last_error:
+            self.say(text, "error")
+            self._last_error = error

@@ -13,6 +13,8 @@ from tether.session.views import TRANSCRIPT, Call
 from tether_tui.paint import Line
 
 KEPT_OUTPUT = 16_000
+KEPT_NOTES = 50
+"""In a row. They are drawn as one block, and an afternoon of saves must not make it slow."""
 
 
 class Progress:
@@ -80,4 +82,5 @@ class Scene(NamedTuple):
         self.live.notes = {at + shift: notes for at, notes in earlier.live.notes.items()}
 
     def note(self, line: Line) -> None:
-        self.live.notes.setdefault(len(self.log.view(TRANSCRIPT)) + len(self.live.parts), []).append(line)
+        notes = self.live.notes.setdefault(len(self.log.view(TRANSCRIPT)) + len(self.live.parts), [])
+        notes[:] = [*notes, line][-KEPT_NOTES:]

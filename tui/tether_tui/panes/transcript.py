@@ -54,7 +54,7 @@ class TranscriptPane(Pane):
                 progress and progress.writes,
                 self._renderers.get(item.use.name),
             )
-        return state, index in self._clicked, len(self._notes(index))
+        return state, index in self._clicked, *self._notes(index)[-1:]
 
     def rows(self, index: int, width: int) -> list[Row]:
         item = self._item(index)

@@ -192,7 +192,8 @@ class SessionScreen(Screen[None], inherit_bindings=False):
         if card := self.dialog.card:
             return card.hints()
         if view := self.views.top:
-            return view.hints()
+            with self.views.calling(view):
+                return view.hints()
         if self.menu():
             return ["Enter run", "Tab complete", "Esc close"]
         if self.overlaid:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from textual.widget import Widget
 
@@ -43,6 +44,7 @@ class Views(Widget):
         super().__init__()
         self._changed = changed
         self._views: list[View] = []
+        self._errors: dict[View, Exception] = {}
 
     @property
     def top(self) -> View | None:
@@ -56,11 +58,22 @@ class Views(Widget):
             await self.mount(view)
             self._changed()
             await view.closed.wait()
+            if error := self._errors.pop(view, None):
+                raise error
         finally:
             self._views.remove(view)
             if view.is_attached:
                 view.remove()
             self._changed()
+
+    @contextmanager
+    def calling(self, view: View) -> Iterator[None]:
+        """What the view raises closes it, and is raised from `show`."""
+        try:
+            yield
+        except Exception as error:
+            self._errors[view] = error
+            view.close()
 
     def close_all(self) -> None:
         for view in self._views:
@@ -71,4 +84,5 @@ class Views(Widget):
         for view in self._views:
             view.display = view is top
         if top:
-            top.redraw()
+            with self.calling(top):
+                top.redraw()
