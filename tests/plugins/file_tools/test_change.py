@@ -68,7 +68,7 @@ async def test_what_was_seen_survives_a_resume(tools):
     await old.ctx.use(AGENTS).dispose(old.agent)
     agent = await old.ctx.use(AGENTS).resume(old.session.id)
     agent.model = SCRIPTED
-    tools.app = App(old.ctx, agent, old.model, old.faults)
+    tools.app = App(old.ctx, agent, old.model, old.faults, [])
     await tools.edit("f", "x", "y")
     assert path.read_text() == "y\n"
 
