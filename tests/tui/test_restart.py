@@ -49,6 +49,14 @@ def test_a_restart_keeps_a_session_that_was_never_saved(tmp_path, typed, kept):
         terminal.sees(kept)
 
 
+def test_a_restart_typed_in_front_of_a_draft_keeps_it(tmp_path):
+    with ModelServer([]) as server, Terminal(tmp_path, server.env) as terminal:
+        terminal.sees("new session")
+        terminal.type(b"/restart half a thought\r")
+        restarted(terminal)
+        terminal.sees("half a thought")
+
+
 def test_a_restart_asks_during_a_turn_and_keeps_what_is_queued(tmp_path):
     with ModelServer([Stall("Going on")]) as server, Terminal(tmp_path, server.env, "Go") as terminal:
         terminal.sees("Going on")

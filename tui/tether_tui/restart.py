@@ -55,8 +55,8 @@ def apply(ctx: Context, config: object) -> None:
     screen = ctx.use(SCREEN)
 
     async def restart(text: str, agent: Agent) -> None:
-        if text:
-            raise UsageError("/restart takes no text.")
+        if text:  # typed in front of a draft
+            screen.give_back(text)
         if await may_leave(screen, doing="restart"):
             await _try_imports()
             await screen.restart()

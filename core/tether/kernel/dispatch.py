@@ -146,8 +146,8 @@ class Dispatcher:
             return run.gave(await modes.waterfall(run.listeners, payload, last, answered))
 
     def report(self, error: BaseException) -> None:
-        """Make known an error of this Fiber that has no caller to go to."""
-        fault = Fault(self.fiber, error)
+        """Make known an error that has no caller to go to. It is this Fiber's, unless a listener raised it."""
+        fault = Fault(modes.author_of(error) or self.fiber, error)
         if not self._bus.listeners(FAULT, Emit, UNAIMED):
             fault.log()
         try:

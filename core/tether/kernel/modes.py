@@ -15,6 +15,7 @@ from tether.kernel.fiber import FAULT, Fault, Fiber, Hold
 from tether.kernel.slips import check_answer
 
 R = TypeVar("R")
+_AUTHOR = "_tether_author"
 
 
 def emit(listeners: Sequence[Listener], payload: object, contained: bool) -> None:
@@ -44,7 +45,11 @@ def bail(listeners: Sequence[Listener], payload: object) -> Any:
 async def serial(listeners: Sequence[Listener], payload: object) -> Any:
     with Hold(*(listener.fiber for listener in listeners)):
         for listener in listeners:
-            answer = await _call(listener, payload)
+            try:
+                answer = await _call(listener, payload)
+            except Exception as error:
+                _blame(error, listener)
+                raise
             if answer is not None and answer is not False:
                 return answer
     return None
@@ -63,16 +68,32 @@ async def waterfall(
     remaining = iter(listeners)
 
     async def proceed() -> R:
-        if (listener := next(remaining, None)) is None:
-            return await last()
-        result: R = await _call(listener, payload, proceed)
-        check_answer(listener.event, listener.function, result)
+        listener = next(remaining, None)
+        try:
+            if listener is None:
+                return await last()
+            result: R = await _call(listener, payload, proceed)
+            check_answer(listener.event, listener.function, result)
+        except Exception as error:
+            _blame(error, listener)
+            raise
         if answered:
             answered(listener.fiber, result)
         return result
 
     with Hold(*(listener.fiber for listener in listeners)):
         return await proceed()
+
+
+def author_of(error: BaseException) -> Fiber | None:
+    """The plugin whose listener raised it, if one did."""
+    author: Fiber | None = vars(error).get(_AUTHOR)
+    return author
+
+
+def _blame(error: Exception, listener: Listener | None) -> None:
+    """The first to be blamed stays so: the listeners around it only pass the error on."""
+    vars(error).setdefault(_AUTHOR, listener and listener.fiber)
 
 
 async def _call(listener: Listener, *arguments: object) -> Any:

@@ -139,5 +139,5 @@ def untrusted(trust: Trust, cwd: Path) -> str:
     names = [repr(os.path.relpath(file, cwd)) for file in trust.files[:5]]
     if len(trust.files) > len(names):
         names.append(f"and {len(trust.files) - len(names)} more")
-    remedy = trust.obstacle or "to review and trust them, run `tether` in this folder"
+    remedy = trust.obstacle or "to review and trust them, run `tether` in this folder, or /reload in it"
     return f"skipped project files that are not trusted as they now are ({', '.join(names)}): {remedy}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import re
 import traceback
 from collections import deque
@@ -10,6 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from tether import kernel
 from tether.kernel.errors import describe
 from tether_plugins.launch.setup import Setup
 from tether_plugins.reload.api import Problem, Reload, Version
@@ -76,5 +78,12 @@ def problem(row: str | None, text: str, error: BaseException | None = None) -> P
     place = re.match(r"(/.*?)(?::(\d+))?: ", describe(error) if error else text)
     file, line = (Path(place[1]), place[2] and int(place[2])) if place else (None, None)
     # Text, since an exception would keep every frame of a dead version alive.
-    trace = "".join(traceback.format_exception(error)) if error and error.__traceback__ else ""
-    return Problem(row, text, file, line or None, trace)
+    return Problem(row, text, file, line or None, _trace(error) if error and error.__traceback__ else "")
+
+
+def _trace(error: BaseException) -> str:
+    """Without the frames of the loader, which say nothing to a plugin's author."""
+    report = traceback.TracebackException.from_exception(error)
+    machinery = (os.path.dirname(kernel.__file__), os.path.dirname(__file__), "<frozen")
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(machinery)]
+    return "".join(report.format())

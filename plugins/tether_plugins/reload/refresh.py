@@ -145,6 +145,7 @@ class _Refresh:
                 if answer in ("once", "until-exit"):
                     project.grant(until_exit=answer == "until-exit")
                 else:
+                    project = project_trust(setup.host)  # the no also covers saves made during the question
                     self.tell(_reload(files, errors=(Problem(None, untrusted(project, setup.host.cwd)),)))
             journal.declined = None if project.trusted else project.content
             return setup.plan(project)

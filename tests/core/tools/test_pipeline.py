@@ -279,3 +279,17 @@ def test_a_schema_holds_only_what_a_model_needs():
         Tool(find, name="find it")
     with pytest.raises(TypeError, match="async def"):
         Tool(lambda args, call: "")
+
+
+@pytest.mark.parametrize("listener", [lambda *_: 1 / 0, lambda *_: None])
+async def test_a_listeners_error_is_reported_as_its_own_plugins(listener):
+    def bystander(ctx, config):
+        ctx.on(PRE_EXECUTE, lambda call, proceed: proceed())
+
+    def culprit(ctx, config):
+        ctx.on(PRE_EXECUTE, listener)
+
+    async with running(bystander, culprit) as app:
+        add_tool(app.ctx, "echo", echo)
+        await app.call("echo")
+        assert app.faults.pop().fiber.name == "culprit"

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 
 from textual.app import ComposeResult
+from textual.geometry import Region
+from textual.strip import Strip
 from textual.widgets import TextArea
 
 from tether.kernel import Context
@@ -14,6 +16,12 @@ from tether_tui.widgets.rows import Rows
 from tether_tui.widgets.views import View
 
 _MAX_NOTE_ROWS = 6
+
+
+class _Area(TextArea):
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """A frame can come between its removal and the next layout, when its styles are already gone."""
+        return super().render_lines(crop) if self.is_attached else [Strip.blank(crop.width)] * crop.height
 
 
 class ConfigEditor(View):
@@ -33,7 +41,7 @@ class ConfigEditor(View):
         self._applying = self._discarding = False
         self._refusal = ""
         self._head = Rows(lambda width: [*(row for line in head for row in line.wrap(width)), BLANK])
-        self._area = TextArea(text, show_line_numbers=True, highlight_cursor_line=False)
+        self._area = _Area(text, show_line_numbers=True, highlight_cursor_line=False)
         self._area.cursor_blink = False
         self._foot = Rows(self._foot_rows)
 
