@@ -108,14 +108,24 @@ async def crashed_copy(user):
 
 @asynccontextmanager
 async def opened(
-    folder, script=(), *, size=(120, 36), ready="idle", prompt=None, resuming=False, picking=False, **options
+    folder,
+    script=(),
+    *,
+    size=(120, 36),
+    ready="idle",
+    prompt=None,
+    resuming=False,
+    picking=False,
+    command=None,
+    **options,
 ):
     options = {"model": SCRIPTED.label, "env": dict(os.environ), **options}
     host = host_in(folder, **options)
     put(host.home.config / "plugins" / "scripted.py", PLUGIN)
     user = User(script)
     _opening[:] = [user]
-    user.app = TetherApp(Visit(host, prompt, resuming=resuming, picking=picking), clock=lambda: user.now)
+    visit = Visit(host, prompt, resuming=resuming, picking=picking, command=command)
+    user.app = TetherApp(visit, clock=lambda: user.now)
     async with user.app.run_test(size=size) as user.pilot:
         await user.sees(ready)
         yield user

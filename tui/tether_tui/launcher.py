@@ -11,9 +11,15 @@ from tether.host import Host
 
 
 def open_app(
-    host: Host, *, prompt: str | None, resume: str | None, continue_: bool, pick: bool = False
+    host: Host,
+    *,
+    prompt: str | None = None,
+    resume: str | None = None,
+    continue_: bool = False,
+    pick: bool = False,
+    command: str | None = None,
 ) -> int:
-    """Returns the exit status."""
+    """Returns the exit status. With a `command`, such as "/drill", the app lasts as long as that does."""
     gc.disable()  # imports make no garbage; the app turns it on again when it has loaded
     from tether_tui.app import TetherApp
     from tether_tui.handover import VARIABLE, Handover
@@ -24,7 +30,8 @@ def open_app(
     if arriving := Handover.receive():
         visit = Visit(host, arriving=arriving)
     else:
-        visit = Visit(host, prompt, resume, resuming=continue_ or resume is not None, picking=pick)
+        resuming = continue_ or resume is not None
+        visit = Visit(host, prompt, resume, resuming=resuming, picking=pick, command=command)
     app = TetherApp(visit)
     app.run()
     if visit.leaving and not (visit.status or app.return_code):

@@ -14,6 +14,10 @@ from tether_tui.widgets.views import View
 T = TypeVar("T")
 
 
+class CommandFailed(Exception):
+    """What a command checked does not hold. If the app was opened for the command, it exits with 1."""
+
+
 class Screen(Protocol):
     @property
     def agent(self) -> Agent | None:

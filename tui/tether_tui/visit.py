@@ -15,6 +15,8 @@ class Visit:
     resuming: bool = False
     picking: bool = False
     """Start with the list of sessions."""
+    command: str | None = None
+    """Run this slash command, with no model, and leave unless it has opened a session."""
     arriving: Handover | None = None
     """From the process that this one has replaced. It wins over the options that choose a session."""
     leaving: Handover | None = None

@@ -17,6 +17,7 @@ from tether_tui.live.front import Front
 from tether_tui.live.setup import title
 from tether_tui.paint import Line
 from tether_tui.screens.session import SessionScreen
+from tether_tui.service import CommandFailed
 from tether_tui.trusting import ANSWERS, trust_card
 from tether_tui.visit import Visit
 from tether_tui.widgets.cards import Choice
@@ -34,6 +35,8 @@ async def serve(screen: SessionScreen, visit: Visit) -> None:
         visit.fail(status.USAGE, error)
     except SessionRefused as error:
         visit.fail(status.REFUSED, error)
+    except CommandFailed as error:
+        visit.fail(status.FAILED, error)
 
 
 async def _launch(stack: AsyncExitStack, screen: SessionScreen, visit: Visit) -> Context:

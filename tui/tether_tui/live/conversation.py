@@ -98,6 +98,9 @@ class Conversation:
         (self.agent.steer if in_turn and not queue else self.agent.followup)(text)
         return True
 
+    async def call(self, command: str) -> str | None:
+        return await self._errands.call(command)
+
     def binds(self, key: str) -> bool:
         return self._errands.bound(key) is not None
 

@@ -47,7 +47,10 @@ class Desk:
         if ctx.get(AGENTS) is None:
             raise UsageError("\n".join(["The `agents` row is not running.", *ctx.use(TREE).problems()]))
         try:
-            await self._present(await self._first_agent())
+            if self._visit.command is None:
+                await self._present(await self._first_agent())
+            elif not await self._run_alone(self._visit.command):
+                return
             ctx.on(SERVICE, self._on_service)
             if self._visit.picking:
                 self._screen.held.insert(0, ("/sessions", False))
@@ -99,6 +102,18 @@ class Desk:
         await self._present(agent, after=old)
         self._screen.flush()
 
+    async def _run_alone(self, command: str) -> bool:
+        """Returns whether it has opened a session. Its own agent is never announced, so no draft moves to it."""
+        agent = await self._ctx.use(AGENTS).create()
+        self.talk = self._screen.chat = talk = Conversation(self._ctx, agent, self._screen)
+        gc.enable()
+        answer = await talk.call(command)
+        if answer and self.talk is talk:
+            self._visit.farewell.append(answer)
+        elif answer:
+            self.say(answer)
+        return self.talk is not talk
+
     async def _first_agent(self) -> Agent:
         agents = self._ctx.use(AGENTS)
         if self._visit.arriving:
@@ -116,7 +131,7 @@ class Desk:
         if agent.model is None:
             self._screen.views.close_all()  # or the question would wait behind them
             self._screen.set_class(len(talk.scene.log.view(TRANSCRIPT)) == 0, "-bare")
-            agent.model = await choose_model(self._ctx, self._screen.dialog, problems)
+            agent.model = await choose_model(self._ctx, self._screen.dialog, problems, talk)
             if agent.model is None:
                 self._demo = await self._ctx.use(DEMO).start()
                 talk = await self._switch_to(self._demo)

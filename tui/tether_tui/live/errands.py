@@ -7,14 +7,14 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from tether.agent import Agent
-from tether.commands import COMMANDS, Command
+from tether.commands import COMMANDS, Command, parse
 from tether.host import UsageError
 from tether.kernel import STATUS, Context
 from tether.session import SessionRefused
 from tether_tui.extend import KEYS, Binding
 from tether_tui.paint.drawn import MISTAKES, blame
 from tether_tui.screens.session import SessionScreen
-from tether_tui.service import SCREEN
+from tether_tui.service import SCREEN, CommandFailed
 
 
 class Errand(NamedTuple):
@@ -35,6 +35,13 @@ class Errands:
             return False
         self._start(self._of_command(command, text))
         return True
+
+    async def call(self, typed: str) -> str | None:
+        """Run a command for the app itself, which gets its answer or its error."""
+        name, text = parse(typed) or (typed, "")
+        if (command := self._command(name)) is None:
+            raise UsageError(f"There is no command /{name}: the row that registers it is not running.")
+        return await command.run(text, self._agent)
 
     def bound(self, key: str) -> Errand | None:
         commands = self._root.get(COMMANDS)
@@ -90,7 +97,7 @@ class Errands:
         try:
             if answer := await errand.run():
                 say(str(answer))
-        except (UsageError, SessionRefused) as error:
+        except (UsageError, SessionRefused, CommandFailed) as error:
             say(str(error), "error")
         except MISTAKES as error:
             say(f"{errand.label} failed: {blame(error)}", "error")

@@ -13,13 +13,23 @@ from tether.llm import ModelConfig, ModelError
 from tether_plugins.demo import DEMO
 from tether_plugins.models import MODELS
 from tether_tui.paint import Line
+from tether_tui.service import CommandFailed
 from tether_tui.widgets.cards import Card, Choice, Entry, Field
 from tether_tui.widgets.dialog import Dialog
 
 if TYPE_CHECKING:
     from tether_plugins.models.service import Models
+    from tether_tui.live.conversation import Conversation
 
 T = TypeVar("T")
+
+_WAYS = {
+    "key": ("Paste an API key", "DeepSeek, Anthropic, OpenAI and others"),
+    "endpoint": ("Use another endpoint", "OpenAI-compatible or local"),
+    "demo": ("Try the demo", "scripted model, real tools, scratch folder"),
+    "drill": ("Watch a crash drill", "kill a real process, see what is saved"),
+    "plugin": ("Write a plugin", "save the file, see it reload"),
+}
 
 
 def title(host: Host, folder: Path | None = None) -> tuple[Line, Line]:
@@ -31,29 +41,39 @@ def _tilde(path: Path, host: Host) -> str:
     return str("~" / path.relative_to(home) if home != "/" and path.is_relative_to(home) else path)
 
 
-async def choose_model(ctx: Context, dialog: Dialog, problems: Sequence[str]) -> ModelConfig | None:
+async def choose_model(
+    ctx: Context, dialog: Dialog, problems: Sequence[str], talk: Conversation
+) -> ModelConfig | None:
     """None: the user wants the demo."""
     if (models := ctx.get(MODELS)) is None:
         raise UsageError("\n".join(["No model can be chosen: the `model` row is not running.", *problems]))
     setup = _Setup(ctx.use(HOST), models, dialog)
-    options = [
-        ("Paste an API key", "DeepSeek, Anthropic, OpenAI and others"),
-        ("Use another endpoint", "OpenAI-compatible or local"),
-        *([("Try the demo", "scripted model, real tools, scratch folder")] if ctx.get(DEMO) else []),
-    ]
+    offered = {"demo": ctx.get(DEMO), "drill": talk.commands("drill"), "plugin": talk.commands("plugins")}
+    ways = [way for way in _WAYS if offered.get(way, True)]
     heading = [
         *title(ctx.use(HOST)),
         Line("No model is set up. Nothing is sent anywhere until you choose one."),
         Line(("A key in DEEPSEEK_API_KEY, ANTHROPIC_API_KEY or OPENAI_API_KEY also works.", "muted")),
     ]
-    detail = Line(("\n" + "\n".join(problems), "warning")) if problems else None
-    at = 0
+    at, said = 0, list(problems)
     while True:
-        menu = _Menu(*heading, options=options, at=at, detail=detail, escape="")
-        if (at := await dialog.ask(menu) or 0) == 2:
-            return None
-        if model := await (setup.by_endpoint() if at else setup.by_key(menu.key)):
-            return model
+        detail = Line(("\n" + "\n".join(said), "warning")) if said else None
+        menu = _Menu(*heading, options=[_WAYS[way] for way in ways], at=at, detail=detail, escape="")
+        at, said = await dialog.ask(menu) or 0, list(problems)
+        try:
+            match ways[at]:
+                case "key" if model := await setup.by_key(menu.key):
+                    return model
+                case "endpoint" if model := await setup.by_endpoint():
+                    return model
+                case "demo":
+                    return None
+                case "drill":
+                    await talk.call("/drill")
+                case "plugin" if name := await setup.plugin_name():
+                    await talk.call(f"/plugins new {name}")
+        except (UsageError, CommandFailed) as error:
+            said.append(str(error))
 
 
 class _Menu(Choice):
@@ -110,6 +130,11 @@ class _Setup:
             if model := await self._try("Saving…", self._models.use_endpoint(url, names[at], key)):
                 return model
         return None
+
+    async def plugin_name(self) -> str | None:
+        self._failure = None
+        note = "tether writes a small working plugin, loads it, and shows it in the workbench."
+        return await self._type("What is the plugin's name?", note, Entry("hello"))
 
     async def _choose(self, question: str, names: Sequence[str]) -> int | None:
         return await self._dialog.ask(
