@@ -19,6 +19,7 @@ from tether_plugins.guardian import GUARDIAN
 from tether_plugins.permissions import PERMISSIONS
 from tether_plugins.permissions.paths import git_folders, resolve
 from tether_plugins.permissions.secrets import user_home
+from tether_plugins.sandbox.git_index import QuietIndex
 from tether_plugins.sandbox.policy import Access, Backend, Policy, Unavailable, temp_folders, within, zones
 from tether_plugins.sandbox.survey import Survey
 
@@ -44,6 +45,7 @@ class Sandbox:
         self._permissions = ctx.use(PERMISSIONS)
         self._guardian = ctx.use(GUARDIAN)
         self._survey = Survey()
+        self._index = QuietIndex()
         self._backend: Backend | None = None
         self._told: WeakSet[Session] = WeakSet()
         self._scratch = Path(f"/tmp/tether-cache-{os.urandom(6).hex()}")
@@ -69,7 +71,7 @@ class Sandbox:
         """Call `works` first. The command must have ended when the block does."""
         assert self._backend is not None
         protected = self._permissions.protected_paths(session)
-        policy = await asyncio.to_thread(self._policy, resolve(session.cwd), workdir, access, protected)
+        policy = await asyncio.to_thread(self._policy, session, workdir, access, protected)
         env = {"npm_config_cache": str(self._scratch / "npm")}
         if not self._backend.has_cache:
             env |= {"XDG_CACHE_HOME": str(self._scratch), "GOCACHE": str(self._scratch / "go-build")}
@@ -88,15 +90,21 @@ class Sandbox:
         from tether_plugins.sandbox.bubblewrap import Bubblewrap
 
         env = self._host.env
-        # An earlier command could have left a `bwrap` of its own in, say, the project's .venv/bin.
-        writable = [resolve(workspace), *temp_folders(env)]
-        folders = [folder for folder in os.get_exec_path(env) if os.path.isabs(folder)]
-        safe = [folder for folder in folders if not within(resolve(Path(folder)), writable)]
         cache = resolve(Path(env.get("XDG_CACHE_HOME") or user_home(self._host) / ".cache"))
-        return Bubblewrap.probe(shutil.which("bwrap", path=os.pathsep.join(safe)), env, self._guardian, cache)
+        return Bubblewrap.probe(self._program("bwrap", workspace), env, self._guardian, cache)
 
-    def _policy(self, workspace: Path, workdir: Path, access: Access, protected: list[Path]) -> Policy:
+    def _program(self, name: str, workspace: Path) -> str | None:
+        """An earlier command could have left one of its own in, say, the project's .venv/bin."""
+        writable = [resolve(workspace), *temp_folders(self._host.env)]
+        folders = [folder for folder in os.get_exec_path(self._host.env) if os.path.isabs(folder)]
+        safe = [folder for folder in folders if not within(resolve(Path(folder)), writable)]
+        return shutil.which(name, path=os.pathsep.join(safe))
+
+    def _policy(self, session: Session, workdir: Path, access: Access, protected: list[Path]) -> Policy:
+        workspace = resolve(session.cwd)
         finds = self._survey.search(workspace)
+        secrets = [*map(resolve, finds.secrets)]
+        git = self._program("git", workspace) if secrets else None
         nested = [resolve(path) for entry in finds.protected for path in (entry, *git_folders(entry))]
         home = resolve(user_home(self._host))
         return Policy(
@@ -105,8 +113,9 @@ class Sandbox:
             zones=zones(workspace, access.write, temp_folders(self._host.env), home),
             protected=tuple(protected),
             nested=tuple(nested),
-            hidden=(*self._permissions.secret_paths(), *map(resolve, finds.secrets)),
+            hidden=(*self._permissions.secret_paths(), *secrets),
             network=access.network,
+            stand_ins=self._index.stand_ins(git, workspace, secrets, session.folder / "git-index"),
         )
 
 

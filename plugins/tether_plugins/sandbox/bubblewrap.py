@@ -76,6 +76,7 @@ class Bubblewrap:
             sockets = [
                 path for path in _sockets(self.env) if within(path, in_view) or not within(path, [_RUN])
             ]
+            mounts += [("--ro-bind", copy, real) for real, copy in policy.stand_ins.items()]
             mounts += _masks([*policy.hidden, *sockets])
             options = [str(option) for mount in mounts for option in mount]
             yield [

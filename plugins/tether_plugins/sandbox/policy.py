@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -30,6 +30,8 @@ class Policy:
     """Protected names deeper in the workspace. They may move with the folder that holds them."""
     hidden: tuple[Path, ...]
     network: bool
+    stand_ins: Mapping[Path, Path] = field(default_factory=dict)
+    """Files to show in place of others, where the backend can."""
 
     def in_writable_zone(self, path: Path) -> bool:
         zone = max((zone for zone in self.zones if within(path, [zone])), key=depth, default=None)

@@ -110,6 +110,20 @@ async def test_secrets_are_hidden_even_when_new(tmp_path):
     assert (tmp_path / "work/.env").read_text() == "hunter2"
 
 
+async def test_git_neither_shows_a_tracked_secret_as_changed_nor_prints_it(tmp_path):
+    work = put(tmp_path / "work/.env", "hunter2\n").parent
+    put(work / "code.py", "old\n")
+    commit = "git init -q . && git add . && git -c user.name=a -c user.email=a@example.invalid commit -qm a"
+    subprocess.run(commit, shell=True, cwd=work, check=True)
+    put(work / "code.py", "new\n")
+    index = (work / ".git/index").read_bytes()
+    async with rig(tmp_path) as app:
+        text = await bash(app, "git status --short; git diff")
+    assert "+new" in text
+    assert ".env" not in text
+    assert (work / ".git/index").read_bytes() == index
+
+
 async def test_the_network_is_granted_for_one_call_and_alone(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         command = f"touch ~/f 2>&-; {connect(server)}"
