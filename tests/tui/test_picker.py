@@ -56,9 +56,9 @@ async def test_browsing_writes_nothing(tmp_path):
     async with opened(tmp_path, picking=True, ready="› alpha") as user:
         before = snapshot(tmp_path / "home/sessions")
         await user.press("tab", "a", "right")
-        await user.sees("View")
+        await user.sees("Replay")
         await user.press("enter")
-        await user.sees("Read-only", "Noted")
+        await user.sees("Human saw", "Noted")
         await user.press("escape")
         await user.sees("all folders")
         assert snapshot(tmp_path / "home/sessions") == before
@@ -135,7 +135,7 @@ async def test_a_damaged_session_is_marked_viewed_and_salvaged(tmp_path):
             file.write(zstandard.compress(entry.store.read(entry).records[2].line + b"\n"))
         await user.press("f2")
         await user.sees("✗ damaged")
-        await act(user, "View", "only up to here")
+        await act(user, "Replay", "only up to here")
         await user.press("escape")
         await user.sees("Enter open")
         await act(user, "Salvage", "the original is kept")

@@ -12,6 +12,7 @@
     - {id: restart, name: tether_tui.restart}
     - {id: reload-notices, name: tether_tui.reloads}
     - {id: workbench, name: tether_tui.workbench}
+    - {id: replay, name: tether_tui.replay}
     - {id: drafts, name: tether_tui.drafts}
     - {id: terminal-guard, name: tether_tui.terminal}
     - {id: demo, name: tether_plugins.demo}

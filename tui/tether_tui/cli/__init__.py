@@ -46,6 +46,10 @@ def _dispatch(args: argparse.Namespace) -> int:
         from tether_tui.cli.plugin import run_plugin
 
         return run_plugin(host, args)
+    if args.command == "replay":
+        from tether_tui.cli.replay import run_replay
+
+        return run_replay(host, args.session, check=args.check, as_json=args.json)
     resume, continue_, pick = args.resume or None, args.continue_, args.resume == ""
     if args.command == "run":
         if pick:

@@ -13,6 +13,7 @@ from tether.host import Host, Preset
 COMMANDS = {
     "run": "do one task with no screen",
     "log": "list, show, check, repair, fork, export, search and delete sessions",
+    "replay": "play back a session or a saved drill, or check it against today's plugins",
     "plugin": "start a plugin, list the running tree, or check one plugin",
     "config": "print the plugin tree, with the layer that set each row",
 }
@@ -88,6 +89,13 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
         parser.add_argument("task", metavar="TASK", help="what to do; - reads it from stdin")
         parser.add_argument("--json", action="store_true", help="print the header, then each new record")
         parser.add_argument("--reload", action="store_true", help="reload a plugin when its code is saved")
+    if command == "replay":
+        add = parser.add_argument
+        add(
+            "session", nargs="?", metavar="SESSION", help="an id, its prefix, or a path (default: the newest)"
+        )
+        add("--check", action="store_true", help="run it through today's plugins, and say where it diverges")
+        add("--json", action="store_true", help="with --check, print the result as JSON")
     if command in (None, "run"):
         _add_session_options(parser)
     _add_tree_options(parser)

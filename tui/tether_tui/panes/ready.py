@@ -34,11 +34,6 @@ class _Probe(Log):
         return super().view(projection)
 
 
-async def main_pane(panes: Panes | None, scene: Scene) -> Guarded:
-    found = placed_at(panes, "main")
-    return await ready(*found[-1], scene) if found else Guarded()
-
-
 def placed_at(panes: Panes | None, place: str) -> list[tuple[str, Placed]]:
     return [(name, each) for name, each in (panes.ordered() if panes else []) if each.place == place]
 

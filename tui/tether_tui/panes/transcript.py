@@ -134,7 +134,8 @@ def _is_call(item: Item | Part | None) -> bool:
 def _recovered_rows(entry: Entry, width: int, *, offer: bool) -> list[Row]:
     """The bar is lit, and the ways on are offered, until the session has gone on."""
     bar = "┃ ", "warning" if offer else "faint"
-    line = Line((entry.dated(), "" if offer else "muted")).add("\n/continue   /rewind" * offer, "accent")
+    line = Line((entry.dated(), "" if offer else "muted"))
+    line.add("\n/continue   /replay   /rewind" * offer, "accent")
     return line.wrap(width, margin=bar, hang=bar)
 
 

@@ -13,14 +13,10 @@ from tether.session.catalog import Summary
 from tether_plugins.logs.salvage import apply_salvage, plan_salvage
 from tether_plugins.titles import rename
 from tether_tui.paint import Line, one_line
-from tether_tui.panes import PANES, Scene
-from tether_tui.panes.ready import main_pane
-from tether_tui.panes.scene import Live
 from tether_tui.service import SCREEN
 from tether_tui.sessions.exporting import export_file
 from tether_tui.sessions.listing import name_of
 from tether_tui.sessions.moving import may_leave, open_fork
-from tether_tui.sessions.reading import Reading
 from tether_tui.widgets.cards import Choice, Entry, Field
 from tether_tui.widgets.views import View
 
@@ -47,7 +43,7 @@ class Actions:
         readable = session.header is not None and status != "unsupported"
         ours = isinstance(session.entry.store, Store) and status != "busy" and not here
         every: list[tuple[bool, Action, str, str]] = [
-            (readable, self._view, "View", "read it without opening it"),
+            (readable, self._replay, "Replay", "read it or play it back, without opening it"),
             (readable and status != "damaged", self._fork, "Fork", "go on in a copy"),
             (here or (ours and status in ("ok", "interrupted")), self._rename, "Rename", ""),
             (readable, self._export, "Export", "to HTML, Markdown or a log"),
@@ -70,13 +66,11 @@ class Actions:
             return self._open_here
         return (await self._library.inspect(session.entry)).log
 
-    async def _view(self, session: Summary) -> None:
-        found = await self._library.inspect(session.entry)
-        scene = Scene(found.log, self._library.cwd_of(found.log.header), Live(stored=True))
-        pane = await main_pane(self._ctx.use(PANES), scene)
-        if found.refusal:
-            scene.note(Line(("✗ ", "error"), f"It can be read only up to here: {found.refusal}"))
-        await self._screen.show(Reading(name_of(session), pane))
+    async def _replay(self, session: Summary) -> None:
+        from tether_tui.replay.opening import play_stored
+
+        if await play_stored(self._ctx, session.entry):
+            self._picker.close()
 
     async def _fork(self, session: Summary) -> None:
         if await open_fork(self._ctx, await self._log(session), self._picker):

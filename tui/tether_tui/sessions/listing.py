@@ -95,9 +95,9 @@ def advice(session: Summary) -> Line | None:
         case "interrupted":
             return Line(("? ", "warning"), f"It {detail}. Opening repairs it, and runs nothing.")
         case "busy":
-            return Line(("● ", "warning"), f"It is {detail}. You can view or fork it.")
+            return Line(("● ", "warning"), f"It is {detail}. You can replay or fork it.")
         case "damaged":
-            return Line(("✗ ", "error"), f"{detail}. You can view or salvage it.")
+            return Line(("✗ ", "error"), f"{detail}. You can replay or salvage it.")
         case "unsupported":
             return Line(("✗ ", "error"), detail)
     if not isinstance(session.entry.store, Store):

@@ -1,0 +1,91 @@
+"""From a reference or a log to a replay on the screen, and from there to a fork."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import os
+
+from tether.host import HOST, UsageError
+from tether.kernel import Context
+from tether.session import LIBRARY, SESSIONS, TITLE, Listed, Log
+from tether.session.audit import AUDIT
+from tether.session.library import Inspection
+from tether.session.seek import Reel
+from tether_tui.paint import Line, one_line
+from tether_tui.panes import PANES, Scene
+from tether_tui.panes.ready import placed_at, ready
+from tether_tui.panes.scene import Live
+from tether_tui.replay.player import Player
+from tether_tui.replay.timeline import Timeline
+from tether_tui.replay.view import Replay
+from tether_tui.service import SCREEN
+from tether_tui.sessions.listing import short_id
+from tether_tui.sessions.moving import may_leave
+from tether_tui.widgets.cards import Choice
+from tether_tui.widgets.pane import Guarded
+
+
+async def find(ctx: Context, reference: str) -> Listed:
+    """As the library finds it, or the log in a folder, such as a saved drill."""
+    reference = os.path.expanduser(reference)
+    if reference and os.path.isdir(folder := ctx.use(HOST).cwd / reference):
+        if not (logs := sorted([*folder.glob("*.jsonl"), *folder.glob("*.jsonl.zstd")])):
+            raise UsageError(f"{reference} holds no log.")
+        reference = str(logs[-1])
+    try:
+        return await asyncio.to_thread(ctx.use(LIBRARY).find, reference or None)
+    except UsageError:
+        if reference:
+            raise
+        raise UsageError("There is no session to replay in this folder yet.") from None
+
+
+async def play_stored(ctx: Context, entry: Listed) -> bool:
+    found = await ctx.use(LIBRARY).inspect(entry)
+    return await play(ctx, found.log, found=found)
+
+
+async def play(ctx: Context, log: Log, at: int | None = None, found: Inspection | None = None) -> bool:
+    """Returns whether the user has left for a fork."""
+    if not log.records:
+        raise UsageError(f"There is nothing to replay: {(found and found.refusal) or 'the log is empty'}.")
+    reel = Reel(log)
+    timeline = await asyncio.to_thread(Timeline, reel, found)
+    scene, panes = Scene(reel, ctx.use(LIBRARY).cwd_of(log.header), Live(stored=True)), ctx.use(PANES)
+    main = dict(placed_at(panes, "main")).get("transcript")
+    human = await ready("transcript", main, scene) if main else Guarded()
+    side = [(await ready(name, each, scene), each.height) for name, each in placed_at(panes, "side")]
+    title = one_line(named.title) if (named := reel.whole.latest(TITLE)) else short_id(log.id)
+    player = Player(reel, scene.live, reel.last if at is None else at)
+
+    async def fork(seq: int) -> bool:
+        return await _fork(ctx, view, reel.whole, seq, timeline, doubtful=bool(found and found.refusal))
+
+    view = Replay(ctx, title, scene, player, timeline, human=human, side=side, fork=fork)
+    gc.freeze()  # or a collection walks every record in the middle of a seek
+    return await view.run()
+
+
+async def _fork(
+    ctx: Context, view: Replay, log: Log, seq: int, timeline: Timeline, *, doubtful: bool
+) -> bool:
+    screen = ctx.use(SCREEN)
+    if (at := timeline.boundary(seq)) is None:
+        raise UsageError("There is nothing to fork: no turn has ended.")
+    if doubtful and (breach := (await asyncio.to_thread(AUDIT.over, log.records[: at + 1])).breach):
+        raise UsageError(f"It cannot be forked here: {breach}")
+    where = f"#{at}, after turn {timeline.place(at)[0]}"
+    why = (
+        "" if at == seq else f"A fork needs a finished turn, and #{at} is the nearest such place to #{seq}. "
+    )
+    card = Choice(
+        Line((f"Fork at {where}?", "bold")),
+        detail=Line((f"{why}This log and your files stay as they are.", "muted")),
+        options=[("Fork", "go on from there in a new session"), ("Stay", "")],
+    )
+    if await screen.ask(card, view) != 0 or not await may_leave(screen, view):
+        return False
+    await screen.open(await ctx.use(SESSIONS).fork(log, at))
+    screen.say(f"This is a fork of {short_id(log.id)} at {where}.")
+    return True
