@@ -14,7 +14,7 @@ from tether.data import dumps
 from tether.files import sync_folder, write_private
 from tether.host import HOST
 from tether.kernel import Context
-from tether.session import STORES, Contents, Header, Listed, SessionRefused, Store
+from tether.session import STORES, Contents, Header, Listed, Pause, SessionRefused, Store
 from tether.session.digest import Digest
 from tether.session.frames import MAGIC, pack, pack_lines, unpack
 from tether.session.layout import LOG_NAME, session_folder
@@ -92,14 +92,14 @@ class JsonlWriter:
             self._owed = [record.line for record in found.contents.records]
             self._displaces = self._path.exists()
 
-    def write(self, lines: Sequence[bytes]) -> None:
+    def write(self, lines: Sequence[bytes], pause: Pause | None = None) -> None:
         frames = pack_lines([*self._owed, *lines])
         if not self._length:
             self._create(frames)
         elif self._torn:
             self._replace_tail(frames)
         else:
-            self._append(frames)
+            self._append(frames, pause)
         before, self._digest = self._digest, self._digest.after(b"\n".join(lines))
         if not self._wrote or before.title != self._digest.title:
             _leave_note(self._path.parent, self._header, self._digest)
@@ -137,13 +137,15 @@ class JsonlWriter:
         write_private(self._path, old[: self._length] + frames)
         self._length, self._torn = self._length + len(frames), False
 
-    def _append(self, frames: bytes) -> None:
+    def _append(self, frames: bytes, pause: Pause | None) -> None:
         if self._file is None:
             self._file = os.open(self._path, os.O_WRONLY)
         try:
-            written = 0
-            while written < len(frames):
-                written += os.pwrite(self._file, frames[written:], self._length + written)
+            first = frames[: pause.after(len(frames))] if pause else frames
+            _write_at(self._file, first, self._length)
+            if pause:
+                pause.then()
+                _write_at(self._file, frames[len(first) :], self._length + len(first))
             _sync(self._file)
         except OSError:
             os.ftruncate(self._file, self._length)
@@ -166,6 +168,12 @@ def _keep_original(path: Path) -> Path:
 def _leave_note(folder: Path, header: bytes, digest: Digest) -> None:
     with contextlib.suppress(OSError):
         Note(revision_of((folder / LOG_NAME).stat()), header, digest).write(folder)
+
+
+def _write_at(descriptor: int, data: bytes, offset: int) -> None:
+    written = 0
+    while written < len(data):
+        written += os.pwrite(descriptor, data[written:], offset + written)
 
 
 def _sync(descriptor: int) -> None:

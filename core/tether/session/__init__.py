@@ -2,6 +2,7 @@
 
 from tether.session.fork import SESSION_FORKED, Forked
 from tether.session.header import Header, SessionRefused, now_ms
+from tether.session.journal import SESSION_WRITE, Write
 from tether.session.library import Inspection, Library
 from tether.session.log import Log
 from tether.session.progress import PROGRESS, QUEUES, Progress, Queues
@@ -21,7 +22,7 @@ from tether.session.session import (
     Session,
     Watermark,
 )
-from tether.session.store import Contents, Listed, Reader, Store, Writer
+from tether.session.store import Contents, Listed, Pause, Reader, Store, Writer
 from tether.session.surface import SURFACE, Node, Surface
 from tether.session.types import (
     APPROVAL_ASKED,
@@ -102,6 +103,7 @@ __all__ = [
     "SESSION_FORKED",
     "SESSION_REPAIR",
     "SESSION_SAVED",
+    "SESSION_WRITE",
     "STEP_END",
     "STEP_START",
     "STORES",
@@ -137,6 +139,7 @@ __all__ = [
     "Node",
     "NotSaved",
     "Notice",
+    "Pause",
     "Progress",
     "Projection",
     "Queue",
@@ -170,6 +173,7 @@ __all__ = [
     "TurnStart",
     "Verdict",
     "Watermark",
+    "Write",
     "Writer",
     "grow",
     "now_ms",

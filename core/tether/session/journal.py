@@ -4,17 +4,36 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
+from tether.kernel import Context, Waterfall
+from tether.session.record import Record
 from tether.session.session import NotSaved, Session, Watermark
-from tether.session.store import Store, Writer
+from tether.session.store import Pause, Store, Writer
 from tether.session.types import INBOX_SPLICED, TURN_START
 
 RETRY_S = 2.0
 
 
+@dataclass
+class Write:
+    session: Session
+    records: Sequence[Record]
+    """A listener may cut it short, to one record or more. The rest go in the next write."""
+    pause: Pause | None = None
+    """A listener may set it, to act in the middle of the write."""
+
+
+SESSION_WRITE: Waterfall[Write, None] = Waterfall("session/write", optional=True)
+"""Wraps each write of a live session to its store. A listener that raises fails the write."""
+
+
 class Journal:
-    def __init__(self, session: Session, store: str, writer: Writer, delay: float | None) -> None:
+    def __init__(
+        self, ctx: Context, session: Session, store: str, writer: Writer, delay: float | None
+    ) -> None:
+        self._ctx = ctx
         self.store = store
         self._session = session
         self._writer = writer
@@ -71,14 +90,23 @@ class Journal:
         if saved == len(self._session.records) - 1:
             return
         start = await self._take_over(saved + 1)
-        lines = [record.line for record in self._session.records[start:]]
+        write, stored = Write(self._session, self._session.records[start:]), saved
+
+        async def store() -> None:
+            nonlocal stored
+            lines, pause = [record.line for record in write.records], [write.pause] if write.pause else []
+            await asyncio.get_running_loop().run_in_executor(None, self._writer.write, lines, *pause)
+            stored = start + len(lines) - 1
+
         try:
-            await asyncio.get_running_loop().run_in_executor(None, self._writer.write, lines)
+            await self._ctx.waterfall(SESSION_WRITE, write, store, self._session.scope)
+            if stored == saved:
+                raise NotSaved("a session/write listener let no record through")
         except Exception as error:
-            self._session.mark_saved(Watermark(saved, getattr(error, "strerror", None) or str(error)))
+            self._session.mark_saved(Watermark(stored, getattr(error, "strerror", None) or str(error)))
             self.schedule(RETRY_S)
         else:
-            self._session.mark_saved(Watermark(start + len(lines) - 1))
+            self._session.mark_saved(Watermark(stored))
             if self._session.saved.seq < len(self._session.records) - 1:
                 self.schedule()
 

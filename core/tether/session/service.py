@@ -140,7 +140,7 @@ class Sessions:
     def _go_live(self, session: Session, store: str, writer: Writer | None) -> Session:
         self.live[session.id] = session
         if writer:
-            self.journals[session.id] = Journal(session, store, writer, self._delay)
+            self.journals[session.id] = Journal(self._ctx, session, store, writer, self._delay)
             self.journals[session.id].schedule()
         try:
             self._ctx.emit(SESSION_CREATED, session, scope=session.scope)

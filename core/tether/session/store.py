@@ -7,7 +7,7 @@ Only writers, `rewrite` and `remove` may change anything. A session that cannot 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -42,14 +42,23 @@ class Glance(NamedTuple):
     owner: str | None = None
 
 
+class Pause(NamedTuple):
+    """A stop inside one write, before it is durable. Both parts are called on the writer's thread."""
+
+    after: Callable[[int], int]
+    """Given the write's size in the store's unit, bytes or rows, how much of it goes first."""
+    then: Callable[[], None]
+    """The rest is written when this returns. If it raises OSError, the write fails."""
+
+
 class Writer(Protocol):
     """The one writer of a session. It changes nothing until its first `write`."""
 
     lock: SessionLock | None
     """A new session has none until its first write."""
 
-    def write(self, lines: Sequence[bytes]) -> None:
-        """Make the lines durable, all or none. Raises OSError."""
+    def write(self, lines: Sequence[bytes], pause: Pause | None = None) -> None:
+        """Make the lines durable, all or none. Raises OSError. A file that is swapped in whole has no pause."""
 
     def close(self) -> None: ...
 

@@ -11,7 +11,7 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from tether.data import dumps, loads, well_formed
-from tether.session import Header, SessionRefused
+from tether.session import Header, Pause, SessionRefused
 from tether.session.digest import Digest
 from tether.session.lock import SessionLock
 from tether_plugins.sqlite import database
@@ -104,11 +104,15 @@ class SqliteWriter:
         self.lock = opened[1] if opened else None
         self._db: Connection | None = None
 
-    def write(self, lines: Sequence[bytes]) -> None:
+    def write(self, lines: Sequence[bytes], pause: Pause | None = None) -> None:
         self.lock = self.lock or SessionLock(self._folder)
         self._db = self._db or database.connect(self._path)
         with database.transaction(self._db):
-            row = _append(self._db, self._row or _insert(self._db, self._header), lines)
+            first = lines[: pause.after(len(lines))] if pause else lines
+            row = _append(self._db, self._row or _insert(self._db, self._header), first)
+            if pause:
+                pause.then()
+                row = _append(self._db, row, lines[len(first) :])
         self._row = row
 
     def close(self) -> None:

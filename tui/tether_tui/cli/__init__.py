@@ -38,6 +38,10 @@ def _dispatch(args: argparse.Namespace) -> int:
         from tether_tui.cli.config import show_config
 
         return show_config(host)
+    if args.command == "drill":
+        from tether_tui.cli.drill import run_drill_command
+
+        return run_drill_command(host, args)
     if args.command == "log":
         from tether_tui.cli.log import run_log
 
@@ -49,7 +53,7 @@ def _dispatch(args: argparse.Namespace) -> int:
     if args.command == "replay":
         from tether_tui.cli.replay import run_replay
 
-        return run_replay(host, args.session, check=args.check, as_json=args.json)
+        return run_replay(host, args.session, check=args.check, as_json=args.json, ignore=args.ignore)
     resume, continue_, pick = args.resume or None, args.continue_, args.resume == ""
     if args.command == "run":
         if pick:

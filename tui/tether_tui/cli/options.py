@@ -14,6 +14,7 @@ COMMANDS = {
     "run": "do one task with no screen",
     "log": "list, show, check, repair, fork, export, search and delete sessions",
     "replay": "play back a session or a saved drill, or check it against today's plugins",
+    "drill": "kill a real process at a crash point, and check what is recovered",
     "plugin": "start a plugin, list the running tree, or check one plugin",
     "config": "print the plugin tree, with the layer that set each row",
 }
@@ -96,6 +97,19 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
         )
         add("--check", action="store_true", help="run it through today's plugins, and say where it diverges")
         add("--json", action="store_true", help="with --check, print the result as JSON")
+        add(
+            "--ignore",
+            action="append",
+            default=[],
+            choices=("prompt", "tools"),
+            help="with --check, look past a change in this; may be repeated",
+        )
+    if command == "drill":
+        when = parser.add_mutually_exclusive_group().add_argument
+        when("--at", metavar="POINT", help="one crash point, such as mid-tool (default: all)")
+        when("--random", type=_positive, metavar="N", help="kill at N random moments, with no screen")
+        parser.add_argument("--json", action="store_true", help="no screen: print one report per line")
+        parser.add_argument("--backend", metavar="STORE", help="jsonl or sqlite (default: both)")
     if command in (None, "run"):
         _add_session_options(parser)
     _add_tree_options(parser)
