@@ -13,6 +13,7 @@
     - {id: reload-notices, name: tether_tui.reloads}
     - {id: workbench, name: tether_tui.workbench}
     - {id: replay, name: tether_tui.replay}
+    - {id: drill-screen, name: tether_tui.drill}
     - {id: drafts, name: tether_tui.drafts}
     - {id: terminal-guard, name: tether_tui.terminal}
     - {id: demo, name: tether_plugins.demo}
