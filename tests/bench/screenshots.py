@@ -17,6 +17,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from tests.tui.kit import crashed_copy, opened, put
+from tests.tui.replay.story import crash, prune, summarise, turn
 from tether.host import HOST
 from tether.llm import Usage
 from tether.session import LIBRARY, TITLE, Header, Title, TitleSource, now_ms
@@ -120,12 +121,16 @@ async def scene(name, size, play, replies=None, **options):
             shoot(user, name)
 
 
-async def mid_task(user):
-    await user.send(PROMPT)
+async def soaking(user):
     await user.until(lambda: "test_against" in user.screen or "allow once" in user.screen)
     if "allow once" in user.screen:  # this machine has no sandbox
         await user.answer("y")
     await user.sees("test_against")
+
+
+async def mid_task(user):
+    await user.send(PROMPT)
+    await soaking(user)
     await user.send("keep the old default")
     await user.send("then update the changelog", "tab")
 
@@ -202,6 +207,34 @@ async def developing(user):
     await user.press("shift+tab", *"/pre-exec tool/ assistant-s", "enter", "tab")
 
 
+def long_script():
+    tests = "bash", {"description": "Run the tests", "command": "python3 -m unittest -v"}
+    return [
+        Say(calls=script()[0].calls[2:]),
+        "`backoff` takes a `cap` but never uses it.",
+        Say(calls=[script()[1].calls[0], ("read", {"file_path": "test_retry.py"})]),
+        "The delay now stops at the cap.",
+        Say(calls=[tests]),
+        Say(calls=[todos(2)]),
+        "Done.",
+    ]
+
+
+async def replaying(user):
+    await turn(user, "Why do retries wait for hours?")
+    summarise(user.agent.session, "Retries wait for hours because backoff() in retry.py ignores its cap.")
+    await turn(user, "Fix it")
+    await user.send("Run the tests")
+    await soaking(user)
+    prune(user.agent.session, "import unittest [… the middle was pruned …] time.sleep(60)")
+    await crash(user)
+    await turn(user, "Carry on")
+    rename(user.agent.session, "Fix the retry bug")
+    await user.press("f5")
+    await user.sees("Human saw")
+    await user.press("up")
+
+
 async def main():
     OUT.mkdir(exist_ok=True)
     await scene("session", (132, 32), mid_task)
@@ -213,6 +246,7 @@ async def main():
     await scene("recovered", (80, 30), recovered)
     denied = [script()[0], Say(calls=script()[1].calls[:1]), "It needs an intent."]
     await scene("workbench", (140, 42), developing, denied, reload_code=True)
+    await scene("replay", (160, 54), replaying, long_script())
     await scene("first-run", (80, 16), lambda user: user.sees("Try the demo"), model=None)
 
 

@@ -19,6 +19,7 @@ from pydantic import BaseModel
 from tether.session.log import Folded, Log
 from tether.session.projection import Projection
 from tether.session.record import Record
+from tether.session.types import USER_MESSAGE
 
 STRIDE = 200
 """Records between checkpoints: the most that a seek folds."""
@@ -34,13 +35,17 @@ class Reel(Log):
     def __init__(self, log: Log, stride: int = STRIDE) -> None:
         super().__init__(log.header)
         self.whole = Log(log.header, log.records)
-        self._stride = stride
         self._checkpoints: dict[Projection[Any], list[_Checkpoint]] = {}
         self._failed: set[Projection[Any]] = set()
         self._runs: dict[tuple[int, int], _Run] = {}
         self._seqs: dict[str, list[int]] = {}
         for record in self.whole.records:
             self._seqs.setdefault(record.type, []).append(record.seq)
+        # A summary takes as long to fold as all that it hides, so no seek should have to.
+        records = self.whole.records
+        summaries = (seq + 1 for seq in self.seqs(USER_MESSAGE.name) if records[seq].placement != "append")
+        self._stops = sorted({*range(stride, len(records), stride), *summaries, len(records) + 1})
+        """How many records each checkpoint has seen. The last is never made."""
 
     @property
     def at(self) -> int:
@@ -54,7 +59,7 @@ class Reel(Log):
     def reach(self) -> int:
         """The last seq to which a seek is quick, for every view that has been asked for."""
         counts = (len(kept) for each, kept in self._checkpoints.items() if each not in self._failed)
-        return min(min(counts, default=self.last) * self._stride + self._stride - 1, self.last)
+        return self._stops[min(counts, default=-1)] - 2
 
     def seqs(self, kind: str) -> Sequence[int]:
         """Of the records of one type, in the whole log."""
@@ -74,9 +79,9 @@ class Reel(Log):
 
     def advance(self, projection: Projection[Any], count: int) -> Folded:
         kept = self._checkpoints.setdefault(projection, [])
-        number = min(min(count, len(self._records)) // self._stride, len(kept))
-        if number * self._stride > self.folded.get(projection, Folded(None, 0)).seen:
-            self.folded[projection] = Folded(kept[number - 1].state(), number * self._stride)
+        number = min(bisect_right(self._stops, min(count, len(self._records))), len(kept)) - 1
+        if number >= 0 and self._stops[number] > self.folded.get(projection, Folded(None, 0)).seen:
+            self.folded[projection] = Folded(kept[number].state(), self._stops[number])
         return super().advance(projection, count)
 
     def index(self) -> bool:
@@ -84,9 +89,9 @@ class Reel(Log):
         if (reach := self.reach) >= self.last:
             return False
         for projection, kept in self._checkpoints.items():
-            if (len(kept) + 1) * self._stride == reach + 1 and projection not in self._failed:
+            if self._stops[len(kept)] == reach + 2 and projection not in self._failed:
                 try:
-                    kept.append(_Checkpoint(self.whole.advance(projection, reach + 1).state, self._runs))
+                    kept.append(_Checkpoint(self.whole.advance(projection, reach + 2).state, self._runs))
                 except Exception:  # it is folded the long way, which raises again for whoever views it
                     self._failed.add(projection)
         return True
@@ -107,7 +112,7 @@ class _Checkpoint:
         """A new one each time, which may be folded further."""
         shared = [value if runs is None else _joined(runs) for value, runs in self._shared]
         unpickler = pickle.Unpickler(io.BytesIO(self._pickled))
-        unpickler.persistent_load = shared.__getitem__  # type: ignore[method-assign, assignment]
+        unpickler.persistent_load = shared.__getitem__  # type: ignore[method-assign]
         return unpickler.load()
 
     def _share(

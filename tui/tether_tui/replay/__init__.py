@@ -14,7 +14,10 @@ inject = (COMMANDS, HOST, LIBRARY, PANES, SCREEN, SESSIONS)
 
 
 async def show_replay(ctx: Context, log: Log, at: int | None = None) -> bool:
-    """It opens at seq `at`, or at the end. Returns whether the user has left for a fork."""
+    """It opens at seq `at`, or at the end. Returns whether the user has left for a fork.
+
+    `ctx` must inject what this row does.
+    """
     from tether_tui.replay.opening import play
 
     return await play(ctx, log, at)

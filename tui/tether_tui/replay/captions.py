@@ -38,7 +38,7 @@ _BY_TYPE = {
 
 def caption(record: Record, timeline: Timeline, *, last: bool) -> Line:
     line = Line((f"#{record.seq} ", "muted"), (f"{record.type}  ", "bold"))
-    kind = timeline.kinds.get(record.seq)
+    kind, sent = timeline.kinds.get(record.seq), timeline.requests
     if last and timeline.refusal:
         return line.add("✗ ", "error").add(f"It can be read only up to here: {timeline.refusal}")
     if record.seq >= timeline.kept:
@@ -47,6 +47,8 @@ def caption(record: Record, timeline: Timeline, *, last: bool) -> Line:
         line.add("+ ", "accent").add("Repair added this, to close what the crash left open.")
     elif kind in _BY_MARKER:
         line.add(f"{kind.glyph} ", kind.style).add(_BY_MARKER[kind])
+    elif (number := timeline.request(record.seq + 1)) < len(sent) and sent[number] == record.seq:
+        line.add(f"Request {number + 1} is sent now. The log up to here can rebuild it.", "muted")
     else:
         line.add(_BY_TYPE.get(record.type, ""), "muted")
     if record.seq == timeline.kept - 1 and timeline.torn_bytes:

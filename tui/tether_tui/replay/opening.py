@@ -6,6 +6,8 @@ import asyncio
 import gc
 import os
 
+from textual.app import ComposeResult
+
 from tether.host import HOST, UsageError
 from tether.kernel import Context
 from tether.session import LIBRARY, SESSIONS, TITLE, Listed, Log
@@ -15,6 +17,7 @@ from tether.session.seek import Reel
 from tether_tui.paint import Line, one_line
 from tether_tui.panes import PANES, Scene
 from tether_tui.panes.ready import placed_at, ready
+from tether_tui.panes.recent import LONG
 from tether_tui.panes.scene import Live
 from tether_tui.replay.player import Player
 from tether_tui.replay.timeline import Timeline
@@ -24,6 +27,16 @@ from tether_tui.sessions.listing import short_id
 from tether_tui.sessions.moving import may_leave
 from tether_tui.widgets.cards import Choice
 from tether_tui.widgets.pane import Guarded
+from tether_tui.widgets.rows import Rows
+from tether_tui.widgets.views import View
+
+_PATIENCE_S = 0.3
+
+
+class _Waiting(View):
+    def compose(self) -> ComposeResult:
+        line = Line(("Replay  ", "accent"), ("reading and checking the log…", "muted"))
+        yield Rows(lambda width: [line.clip(width)])
 
 
 async def find(ctx: Context, reference: str) -> Listed:
@@ -42,7 +55,17 @@ async def find(ctx: Context, reference: str) -> Listed:
 
 
 async def play_stored(ctx: Context, entry: Listed) -> bool:
-    found = await ctx.use(LIBRARY).inspect(entry)
+    reading, waiting = asyncio.ensure_future(ctx.use(LIBRARY).inspect(entry)), _Waiting()
+    reading.add_done_callback(lambda _: waiting.close())
+    try:
+        await asyncio.wait([reading], timeout=_PATIENCE_S)
+        if not reading.done():
+            await ctx.use(SCREEN).show(waiting)
+        if not reading.done():
+            return False
+    finally:
+        reading.cancel()
+    found = reading.result()
     return await play(ctx, found.log, found=found)
 
 
@@ -63,8 +86,30 @@ async def play(ctx: Context, log: Log, at: int | None = None, found: Inspection 
         return await _fork(ctx, view, reel.whole, seq, timeline, doubtful=bool(found and found.refusal))
 
     view = Replay(ctx, title, scene, player, timeline, human=human, side=side, fork=fork)
-    gc.freeze()  # or a collection walks every record in the middle of a seek
-    return await view.run()
+    if len(log.records) < LONG:
+        return await view.run()
+    freezing = ctx.spawn(_freeze(reel))
+    try:
+        return await view.run()
+    finally:
+        freezing.cancel()
+        asyncio.get_running_loop().call_later(1, _collect)
+
+
+async def _freeze(reel: Reel) -> None:
+    """Or the collector would walk all records and checkpoints in the middle of a seek."""
+    while True:
+        gc.freeze()
+        if reel.reach == reel.last:
+            return
+        await asyncio.sleep(0.2)
+
+
+def _collect() -> None:
+    """What was frozen for a replay that has closed."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
 
 
 async def _fork(

@@ -53,7 +53,8 @@ def beats(records: Sequence[Record], after: int) -> Iterator[tuple[int, Token | 
     """All that follows a seq, each with the milliseconds to wait for it."""
     now = records[after].time
     for seq in range(after + 1, len(records)):
-        for beat in (*tokens(records[seq]), records[seq]):
+        due: list[Token | Record] = [*tokens(records[seq]), records[seq]]
+        for beat in due:
             least = 0 if isinstance(beat, Token) else RECORD_MS
             yield max(min(beat.time - now, IDLE_MS), least), beat
             now = beat.time

@@ -16,7 +16,7 @@ from tether.session.surface import Node
 from tether.session.views.pressure import message_tokens
 from tether_tui.paint import BLANK, Line, Row, Span, diff_rows, quantity
 from tether_tui.panes.calls import OPEN_LINES, folded, text_rows
-from tether_tui.replay.sides import label_of, text_of
+from tether_tui.replay.seen import label_of, text_of
 from tether_tui.replay.timeline import Timeline
 
 Block = Callable[[int], Sequence[Row]]

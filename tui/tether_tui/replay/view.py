@@ -10,9 +10,7 @@ from textual.containers import Horizontal
 
 from tether.host import UsageError
 from tether.kernel import Context
-from tether.session import SURFACE, NotSaved, SessionRefused
-from tether.session.views import PRESSURE, TRANSCRIPT
-from tether.session.views.fates import FATES
+from tether.session import NotSaved, SessionRefused
 from tether_tui.paint import BLANK, Line, Row
 from tether_tui.panes import Scene
 from tether_tui.replay.captions import caption
@@ -74,12 +72,7 @@ class Replay(View):
 
     async def run(self) -> bool:
         """Returns whether the user has left for a fork."""
-        for projection in (
-            FATES,
-            PRESSURE,
-            SURFACE,
-            TRANSCRIPT,
-        ):  # the reel indexes what it has been asked for
+        for projection in self._sides.projections:  # the reel indexes what it has been asked for
             self._reel.view(projection)
         for source, _ in self._side:
             source.summary()
@@ -162,9 +155,12 @@ class Replay(View):
         self._over.display = self._sheet is not None
         self._main.display = shown is not None and not self._sheet
         self._column.display = (widest or shown is None) and not self._sheet
-        self._column.styles.width = self._column.styles.max_width = _COLUMN if widest else "100%"
-        for part in (self._head, self._main, *self._column.panes, self._foot):
-            part.redraw()
+        self._column.styles.width = _COLUMN if widest else None
+        self._column.set_class(not widest, "-alone")
+        for rows in (self._head, self._foot):
+            rows.redraw()
+        for pane in (self._main, *self._column.panes):
+            pane.redraw()
 
     def _layouts(self) -> Sequence[Shown | None]:
         """What Tab goes through. None is the side panes alone."""

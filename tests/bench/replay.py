@@ -1,0 +1,62 @@
+"""Time seeks in the replay of a long session: from a key or a jump until the screen is composed.
+
+python -m tests.bench.replay [RECORDS]
+"""
+
+import asyncio
+import random
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.bench.sessions import make
+from tests.tui.kit import opened
+
+
+async def timed(user, seq, *keys):
+    view = user.app.view.views.top
+    await asyncio.sleep(0.05)
+    started = time.perf_counter()
+    if seq is not None:
+        view.player.wanted = seq + 1
+    await user.press(*keys)
+    painted = asyncio.Event()
+    user.app.view.call_after_refresh(painted.set)
+    await painted.wait()
+    screen, took = user.screen, (time.perf_counter() - started) * 1000
+    assert f"{view.player.wanted}/" in screen
+    return took
+
+
+async def main(folder, records):
+    (folder / "work").mkdir()
+    count = await make(folder / "home", folder / "work", records=records)
+    async with opened(folder, size=(160, 45)) as user:
+        started = time.perf_counter()
+        await user.press("f5")
+        while "Human saw" not in user.screen:
+            await asyncio.sleep(0.05)
+        print(f"{count:,} records: open after {time.perf_counter() - started:.1f} s")
+        reel, busy = user.app.view.views.top.player.reel, []
+        while reel.reach < reel.last:
+            busy.append(await timed(user, random.randrange(reel.reach), "left"))
+            await asyncio.sleep(0.5)
+        print(f"indexed after {time.perf_counter() - started:.1f} s")
+        times = {
+            "seek while indexing": busy or [0],
+            "random seek": [await timed(user, random.randrange(count - 1), "left") for _ in range(100)],
+            "one record back": [await timed(user, None, "left") for _ in range(30)],
+            "Home, End": [await timed(user, None, key) for key in ("home", "end") * 10],
+            "d at the end": [await timed(user, None, "d") for _ in range(6)][::2],
+        }
+        for name, each in times.items():
+            print(f"{name}: median {statistics.median(each):.0f} ms, worst {max(each):.0f} ms")
+    print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(main(Path(scratch).resolve(), int(sys.argv[1]) if sys.argv[1:] else 100_000))
