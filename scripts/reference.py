@@ -22,8 +22,9 @@ EVENTS = {
     "A tool call": "tools/stage tools/pre-execute approval/request tools/execute tools/output "
     "tools/post-execute tools/result agent/after-tools",
     "The turn ends": "agent/turn-stopping agent/error",
-    "The log is written": "session/event session/flush session/saved",
+    "The log is written": "session/event session/flush session/write session/saved",
     "The session ends": "agent/disposed session/disposed",
+    "A crash drill": "drill/*",
     "The screen": "screen/* panes/*",
     "Plugins come and go": "reload/trust-request reload/* */change leaks/* *",
 }

@@ -9,7 +9,6 @@ process, to spare the imports. Each session is killed five times, so kills also 
 import argparse
 import asyncio
 import collections
-import ctypes
 import os
 import random
 import signal
@@ -24,11 +23,11 @@ from tether.host import Home, Host
 from tether.llm import LLM
 from tether.session import LIBRARY, SESSION_SAVED, TOOL_CALL, TOOL_RESULT, TURN_END
 from tether.testing import SCRIPTED, Say, ScriptedModel
+from tether_plugins.drill.orphans import adopt_orphans, end_orphans
 from tether_plugins.launch import launch
 
 KILLS_PER_SESSION = 5
 LONGEST_LIFE_S = 0.15
-PR_SET_CHILD_SUBREAPER = 36
 
 
 def reply(request):
@@ -90,24 +89,8 @@ def kill_one(host):
             time.sleep(random.uniform(0, LONGEST_LIFE_S / 4))
         os.kill(pid, signal.SIGKILL)
         assert os.waitpid(pid, 0)[1] == signal.SIGKILL, "the victim ended by itself"
-        reap_descendants()
+        assert not (orphans := end_orphans(grace=20)), f"orphans: {orphans}"
         return [tuple(map(int, line.split())) for line in (first + pipe.read()).splitlines()]
-
-
-def reap_descendants():
-    """As a subreaper this process inherits all that the victim leaves, so none can hide."""
-    deadline = time.monotonic() + 20
-    while time.monotonic() < deadline:
-        try:
-            if not os.waitpid(-1, os.WNOHANG)[0]:
-                time.sleep(0.002)
-        except ChildProcessError:
-            return
-    orphans = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
-    commands = [Path(f"/proc/{pid}/cmdline").read_text().replace("\0", " ")[-200:] for pid in orphans]
-    for pid in orphans:
-        os.kill(int(pid), signal.SIGKILL)
-    raise AssertionError(f"orphans: {commands}")
 
 
 async def load(host, resume):
@@ -180,7 +163,7 @@ def main():
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--backend", action="append")
     args = parser.parse_args()
-    assert ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+    assert adopt_orphans()
     for backend in args.backend or ("jsonl", "sqlite"):
         with tempfile.TemporaryDirectory() as scratch:
             totals = run(backend, args.kills, Path(scratch).resolve())

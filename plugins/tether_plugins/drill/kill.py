@@ -18,9 +18,9 @@ from tether_plugins.drill.result import Drill
 from tether_plugins.drill.traps import Stop
 from tether_plugins.drill.victim import Victim
 
-_RANDOM_CHANGES = 20
-"""About as many as follow the first save of a turn."""
-_RANDOM_DELAY_S = 0.02
+_RANDOM_CHANGES = 10
+"""A little fewer than follow the first save of a turn."""
+_RANDOM_DELAY_S = 0.008
 
 
 class Missed(Exception):

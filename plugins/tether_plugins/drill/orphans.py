@@ -13,7 +13,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 def adopt_orphans() -> bool:
     """False where the system cannot."""
-    return sys.platform == "linux" and ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+    return sys.platform == "linux" and not ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def end_orphans(grace: float) -> list[str]:

@@ -12,6 +12,8 @@ from collections.abc import Iterable
 
 from tether.host import Host, UsageError
 from tether_plugins.drill import BACKENDS, POINTS, RANDOM, Drill, known_backend, point_named, run_drills
+from tether_plugins.launch import project_trust
+from tether_plugins.launch.layers import untrusted
 from tether_tui.cli import status
 from tether_tui.cli.output import print_json, print_lines
 
@@ -29,6 +31,8 @@ def run_drill_command(host: Host, args: argparse.Namespace) -> int:
 
         return open_app(host, command=f"/drill {args.at or ''}".strip())
     gc.enable()
+    if not (trust := project_trust(host)).trusted:
+        status.say(untrusted(trust, host.cwd))
     try:
         return asyncio.run(_print_reports(host, cells, args.json))
     except asyncio.CancelledError:
