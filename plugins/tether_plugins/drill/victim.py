@@ -18,6 +18,7 @@ from tether_plugins.drill import traps
 from tether_plugins.drill.job import Job
 from tether_plugins.drill.scenario import OPENING, PROMPT, Scenario, scenario_for
 from tether_plugins.launch import launch
+from tether_plugins.launch.setup import SETUP
 
 
 class Victim:
@@ -35,6 +36,8 @@ class Victim:
 
     async def _work(self) -> NoReturn:
         async with launch(self._job.host) as ctx:
+            if broken := [trouble.text for trouble in ctx.use(SETUP).tree.troubles() if trouble.error]:
+                self._give_up(f"a plugin did not load: {broken[0]}")
             await ctx.use(TREE).admit()
             scenario = scenario_for(ctx, self._job.point, self._job.host.cwd)
             trap = traps.Trap(self._point, scenario, self._stop)
