@@ -36,7 +36,7 @@ class Approvals:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._permissions = ctx.use(PERMISSIONS)
-        self._folder = ctx.use(HOST).home.data / "approvals"
+        self._data = ctx.use(HOST).home.data
 
     async def decide(self, question: Question) -> Allow | Deny:
         call, ask = question
@@ -86,12 +86,14 @@ class Approvals:
         if ask.key is None:
             return {}
         session = call.session
-        subject = ascii((str(session.cwd), call.name, ask.key))
-        name = hashlib.sha256(subject.encode()).hexdigest()
-        return {
-            "session": session.folder / "approvals" / name,
-            "project": project_folder(self._folder, str(session.cwd)) / name,
-        }
+        project = project_grant(self._data, str(session.cwd), call.name, ask.key)
+        return {"session": session.folder / "approvals" / project.name, "project": project}
+
+
+def project_grant(data: Path, cwd: str, tool: str, key: str) -> Path:
+    """The file that exists if the user has allowed this kind of call throughout a project."""
+    name = hashlib.sha256(ascii((cwd, tool, key)).encode()).hexdigest()
+    return project_folder(data / "approvals", cwd) / name
 
 
 def _remember(session: Session, grant: Path, description: str) -> None:

@@ -73,6 +73,11 @@ class Agent:
     def _send(self, queue: Queue, message: str | Message) -> Message:
         message = Message.user(message) if isinstance(message, str) else message
         self.inbox.put(queue, message)
+        self.wake()
+        return message
+
+    def wake(self) -> None:
+        """Run turns for what is in the inbox."""
         self._woken = True
         if self._driver is None:
             self.last_end = None
@@ -81,7 +86,6 @@ class Agent:
             hold = Hold(self.ctx.fiber)
             self._driver.add_done_callback(lambda _: hold.release())
             self._set_status("running")
-        return message
 
     async def _drive(self) -> None:
         try:

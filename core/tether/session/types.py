@@ -73,6 +73,8 @@ class ToolEnd(InStep, frozen=True):
     failed_at: Stage | None = None
     decided_by: str | None = None
     """The plugin that denied the call."""
+    rewritten_by: tuple[str, ...] | None = None
+    """The plugins that changed the result. What they were given is not kept, as it may be what they hid."""
 
 
 class RequestShape(Data, frozen=True):

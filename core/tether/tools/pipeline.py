@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from tether.data import FrozenJson, dumps, explain, loads
-from tether.kernel import Context, NotReady, admitted, settled
+from tether.kernel import Context, Fiber, NotReady, admitted, settled
 from tether.llm import ToolUse
 from tether.session import (
     PROGRESS,
@@ -60,6 +60,7 @@ class Run:
         self._stage: Stage = "pre"
         self._failed_at: Stage | None = None
         self._decided_by: str | None = None
+        self._rewritten_by: list[str] = []
         self._listener_raised = False
         self._body_began = False
         self._output = ""
@@ -212,9 +213,17 @@ class Run:
         async def accept() -> ToolResult:
             return result
 
+        latest = result
+
+        def answered(by: Fiber, said: ToolResult) -> None:
+            nonlocal latest
+            if isinstance(said, ToolResult) and (said.text, said.error) != (latest.text, latest.error):
+                self._rewritten_by.append(by.name)
+                latest = said
+
         await settled(self._ctx)
         seen = await self._ctx.waterfall(
-            POST_EXECUTE, Outcome(self.call, result), accept, scope=self._session.scope
+            POST_EXECUTE, Outcome(self.call, result), accept, self._session.scope, answered
         )
         return _checked(seen, "A tools/post-execute listener")
 
@@ -273,9 +282,8 @@ class Run:
         end = tool_end(self.call.turn, self.call.step, self.call.id, result.text, result.error)
         meta = FrozenJson(dict(result.meta)) if result.meta else None
         blame = {"failed_at": self._failed_at, "decided_by": self._decided_by} if result.error else {}
-        self._session.append(
-            TOOL_RESULT, end.model_copy(update={"meta": meta, **blame}), cites=[self._call_seq]
-        )
+        more = {"meta": meta, "rewritten_by": tuple(self._rewritten_by) or None, **blame}
+        self._session.append(TOOL_RESULT, end.model_copy(update=more), cites=[self._call_seq])
 
 
 def _json_object(text: str) -> dict[str, Any]:
