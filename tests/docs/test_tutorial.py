@@ -10,6 +10,7 @@ from pathlib import Path
 from tests.kit import host_in
 from tests.tui.kit import opened, put
 from tether.testing import trying
+from tether_plugins.logs.export import export
 from tether_plugins.reload import RELOADED
 
 ROOT = Path(__file__).parents[2]
@@ -77,6 +78,18 @@ def test_its_test_passes_under_a_bare_pytest(tmp_path):
     command = [sys.executable, "-m", "pytest", "-p", "no:asyncio", "-W", "error"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "1 passed" in done.stdout
+
+
+def test_its_replay_passes_until_the_guard_goes(tmp_path):
+    put(file := tmp_path / "freeze.py", source_after("A guard"))
+    with trying(file, "tether_plugins.persona", "tether_plugins.authoring") as app:
+        assert app.call("write", file_path="uv.lock", content="").state == "denied"
+        put(tmp_path / "tests" / "lockfile.jsonl", export(app.session, "jsonl").decode())
+    put(tmp_path / "tests" / "test_replay.py", *blocks("Replay a session against it"))
+    command = [sys.executable, "-m", "pytest", "-p", "no:asyncio", "-W", "error"]
+    assert "1 passed" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    put(file, source_after("A tool"))
+    assert "is now allowed" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
 
 
 def test_its_entry_point_becomes_a_row_that_passes_the_check(tmp_path, monkeypatch):

@@ -2,6 +2,18 @@
 
 from tether.testing.app import SCRIPTED, App, running
 from tether.testing.model import Say, ScriptedModel, use
+from tether.testing.replay import assert_replays
 from tether.testing.trial import BUILT_IN, Trial, trying
 
-__all__ = ["BUILT_IN", "SCRIPTED", "App", "Say", "ScriptedModel", "Trial", "running", "trying", "use"]
+__all__ = [
+    "BUILT_IN",
+    "SCRIPTED",
+    "App",
+    "Say",
+    "ScriptedModel",
+    "Trial",
+    "assert_replays",
+    "running",
+    "trying",
+    "use",
+]

@@ -28,7 +28,7 @@ SCRIPTED = ModelConfig(provider="scripted", model="test")
 
 class App:
     def __init__(
-        self, ctx: Context, agent: Agent, model: ScriptedModel, faults: list[Fault], tested: _Mounted
+        self, ctx: Context, agent: Agent, model: ScriptedModel, faults: list[Fault], tested: Mounted
     ) -> None:
         self.ctx = ctx
         self.agent = agent
@@ -111,7 +111,7 @@ async def running(
         try:
             for plugin in (llm, sessions, tools, prompt, agents, loop, invariants, *beside):
                 _mount(ctx, plugin)
-            tested = _Mounted(ctx, plugins)
+            tested = Mounted(ctx, plugins)
             await tested.load()
             ctx.use(LLM).register(SCRIPTED.provider, model)
             agent = await ctx.use(AGENTS).create()
@@ -126,7 +126,7 @@ async def running(
             raise ExceptionGroup("plugins reported errors", [AssertionError(f.describe()) for f in faults])
 
 
-class _Mounted:
+class Mounted:
     def __init__(self, ctx: Context, plugins: tuple[object, ...]) -> None:
         self._ctx = ctx
         self._plugins = plugins
