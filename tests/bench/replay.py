@@ -1,4 +1,4 @@
-"""Time seeks in the replay of a long session: from a key or a jump until the screen is composed.
+"""Time seeks in the replay of a long session: from the key until every row is painted.
 
 python -m tests.bench.replay [RECORDS]
 """
@@ -12,23 +12,24 @@ import tempfile
 import time
 from pathlib import Path
 
+from textual import events
+
 from tests.bench.sessions import make
 from tests.tui.kit import opened
 
 
-async def timed(user, seq, *keys):
-    view = user.app.view.views.top
+async def timed(user, seq, key):
+    """With a `seq`, the key is ←, pressed as if the cursor stood just after it."""
+    player, painted = user.app.view.views.top.player, asyncio.Event()
     await asyncio.sleep(0.05)
-    started = time.perf_counter()
     if seq is not None:
-        view.player.wanted = seq + 1
-    await user.press(*keys)
-    painted = asyncio.Event()
-    user.app.view.call_after_refresh(painted.set)
+        player.wanted = seq + 1
+    started = time.perf_counter()
+    user.app.post_message(events.Key(key, key if len(key) == 1 else None))
+    user.app.call_later(user.app.view.call_after_refresh, painted.set)
     await painted.wait()
-    screen, took = user.screen, (time.perf_counter() - started) * 1000
-    assert f"{view.player.wanted}/" in screen
-    return took
+    assert f"{player.wanted}/" in user.screen  # this paints every row
+    return (time.perf_counter() - started) * 1000
 
 
 async def main(folder, records):

@@ -88,7 +88,7 @@ async def play(ctx: Context, log: Log, at: int | None = None, found: Inspection 
     view = Replay(ctx, title, scene, player, timeline, human=human, side=side, fork=fork)
     if len(log.records) < LONG:
         return await view.run()
-    freezing = ctx.spawn(_freeze(reel))
+    freezing = ctx.spawn(_freeze())
     try:
         return await view.run()
     finally:
@@ -96,13 +96,11 @@ async def play(ctx: Context, log: Log, at: int | None = None, found: Inspection 
         asyncio.get_running_loop().call_later(1, _collect)
 
 
-async def _freeze(reel: Reel) -> None:
+async def _freeze() -> None:
     """Or the collector would walk all records and checkpoints in the middle of a seek."""
     while True:
         gc.freeze()
-        if reel.reach == reel.last:
-            return
-        await asyncio.sleep(0.2)
+        await asyncio.sleep(0.5)
 
 
 def _collect() -> None:
