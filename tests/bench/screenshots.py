@@ -235,6 +235,26 @@ async def replaying(user):
     await user.press("up")
 
 
+async def drilling(user):
+    await user.send("/drill torn-write")
+    await user.sees("Drill  point")
+    await user.press("end")
+    await user.sees("Passed")
+
+
+async def tearing(user):
+    await drilling(user)
+    await user.press("home", "space", "space")
+    await user.sees("torn bytes")
+
+
+async def filling(user):
+    await user.press("f4")
+    await user.sees("Crash drills")
+    await user.press("m")
+    await user.sees("24 passed")
+
+
 async def main():
     OUT.mkdir(exist_ok=True)
     await scene("session", (132, 32), mid_task)
@@ -247,6 +267,9 @@ async def main():
     denied = [script()[0], Say(calls=script()[1].calls[:1]), "It needs an intent."]
     await scene("workbench", (140, 42), developing, denied, reload_code=True)
     await scene("replay", (160, 54), replaying, long_script())
+    await scene("drill", (140, 38), drilling)
+    await scene("drill-tail", (80, 28), tearing)
+    await scene("matrix", (120, 23), filling)
     await scene("first-run", (80, 16), lambda user: user.sees("Try the demo"), model=None)
 
 

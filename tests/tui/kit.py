@@ -14,8 +14,12 @@ from tether.testing import SCRIPTED, ScriptedModel
 from tether_tui.app import TetherApp
 from tether_tui.visit import Visit
 
-# A home plugin hands the model and the running tree to the test.
-PLUGIN = "from tests.tui.kit import apply, inject\n"
+# A home plugin hands the model and the running tree to the test. In a drill's child it does nothing.
+PLUGIN = """import sys
+def apply(ctx, config): ...
+if "tests.tui.kit" in sys.modules:
+    from tests.tui.kit import apply, inject
+"""
 inject = (LLM,)
 _opening = []
 

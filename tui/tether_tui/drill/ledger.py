@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tether.session import ASSISTANT_MESSAGE, TOOL_CALL, TOOL_RESULT, TURN_END, USER_MESSAGE, Record
+from tether_plugins.drill import Tail
 from tether_tui.paint import Line, Row, Span, one_line
 from tether_tui.paint.line import cells
+from tether_tui.screens.session import WIDE
 
 _BAR = (" │ ", "rule")
+_KEPT, _REFUSED = ("✓", "success"), ("! refused", "warning")
 _ROOMY = 120
 _BELOW = 7
 """Rows kept in view after the last record on disk, for what was lost and what repair adds."""
@@ -21,9 +24,10 @@ class Ledger(NamedTuple):
     memory: Sequence[Record] = ()
     saved: int = 0
     """How many of them are on disk."""
+    edge: int = 0
+    """How many will be on disk at the kill."""
     killed: bool = False
-    torn: str = ""
-    """The word for records whose write was under way."""
+    tail: Tail = Tail()
     inspected: Sequence[Record] | None = None
     loaded: Sequence[Record] | None = None
     resumed: Sequence[Record] = ()
@@ -34,14 +38,14 @@ class Ledger(NamedTuple):
         return max(len(self.memory), len(self.inspected or ()), len(self.loaded or ()), len(self.resumed))
 
     def top(self, height: int) -> int:
-        """The first seq to show. Once the child is dead it stays the same, so columns fill in under the eye."""
-        end = self.saved + min(_BELOW, height * 2 // 3) if self.killed else len(self.memory)
-        return max(end - height, 0)
+        """The first seq to show. It follows the run up to the edge and stays, so columns fill in place."""
+        edge = self.edge if self.killed else min(len(self.memory), self.edge)
+        return max(edge + min(_BELOW, height * 2 // 3) - height, 0)
 
     def rows(self, width: int, height: int, top: int) -> list[Row]:
         """A heading and `height` rows."""
         room = width - 4 - 3 * len(_BAR[0])
-        widths = [room * 34 // 100, 12, room * 22 // 100]
+        widths = [room * 36 // 100, 13, room * 19 // 100] if width >= WIDE else [19, 13, 13]
         widths.append(room - sum(widths))
         roomy = width >= _ROOMY
         rows = [_row(("seq ", "muted"), self._headings(roomy), widths, width)]
@@ -72,35 +76,44 @@ class Ledger(NamedTuple):
 
     def _disk(self, seq: int) -> Line:
         if seq < self.saved:
-            return Line(("✓", "success"), (" last flush" * (seq == self.saved - 1), "muted"))
+            return Line(_KEPT, (" last flush" * (seq == self.saved - 1), "muted"))
         if seq >= len(self.memory):
             return Line()
         if not self.killed:
             return Line((". not yet", "faint"))
-        return Line((f"✗ {self.torn}", "error")) if self.torn else Line(("✗ lost", "warning"))
+        if self.tail.torn_bytes:
+            return Line(("✗ torn", "error"))
+        return Line(
+            ("✗ rolled back", "error") if seq < self.saved + self.tail.rolled_back else ("✗ lost", "warning")
+        )
 
     def _inspect(self, seq: int) -> Line:
-        if line := self._kept(self.inspected, seq):
-            return line
-        assert self.inspected
-        return Line((f"+ {_name(self.inspected[seq])}", "accent"))
+        if self.inspected is None:
+            return Line()
+        if seq >= len(self.inspected):
+            return Line(_REFUSED) if self.refused and seq < self.saved else Line()
+        if seq < self.saved:
+            return Line(_KEPT)
+        name = _name(self.inspected[seq])
+        return Line((f"? {name}", "warning") if self.refused else (f"+ {name}", "accent"))
 
     def _load(self, seq: int, roomy: bool) -> Line:
-        if len(self.loaded or ()) <= seq < len(self.resumed):
-            return Line(("» ", "success"), *_described(self.resumed[seq]).spans)
-        if line := self._kept(self.loaded, seq):
-            return line
-        assert self.loaded
-        name, gist = _name(self.loaded[seq]), _gist(self.loaded[seq])
-        return Line((f"+ {name} {gist}" if roomy else f"+ {gist or name}", "accent"))
-
-    def _kept(self, records: Sequence[Record] | None, seq: int) -> Line | None:
-        """None for a record that repair has added."""
-        if records is not None and self.refused and seq < self.saved:
-            return Line(("✗ refused", "error") if seq == self.saved - 1 else ("-", "faint"))
-        if records is None or seq >= len(records):
+        if self.loaded is None or seq >= self.length:
             return Line()
-        return Line(("✓", "success")) if seq < self.saved else None
+        if self.refused:
+            return Line(_REFUSED)
+        if seq >= len(self.loaded):
+            return (
+                Line(("» ", "success"), *_described(self.resumed[seq]).spans)
+                if self.resumed[seq:]
+                else Line()
+            )
+        if seq < self.saved:
+            return Line(_KEPT)
+        record = self.loaded[seq]
+        name, gist = _name(record), _gist(record)
+        brief = gist if record.type in (TOOL_RESULT.name, TURN_END.name) else name
+        return Line((f"+ {name} {gist}" if roomy else f"+ {brief}", "accent"))
 
 
 def _row(number: Span, columns: Sequence[Line], widths: Sequence[int], width: int) -> Row:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tether_plugins.drill import Check, Drill, Tail
+from tether_plugins.drill import Check, Drill, Tail, point_named
 from tether_tui.drill.runs import mark_of
-from tether_tui.drill.story import LOAD, REPORT, RESUME, RUN, TAIL, Story
+from tether_tui.drill.story import INSPECT, LOAD, REPORT, RESUME, TAIL, Story
 from tether_tui.paint import BLANK, Line, Row
 
 _MEASURE = 132
@@ -18,17 +18,19 @@ def notes(story: Story, width: int, *, spaced: bool) -> list[Row]:
     drill, step, phase = story.drill, story.step, story.phase(story.step)
     measure = min(width, _MEASURE)
     if step == REPORT:
-        parts = _report(drill, width)
+        parts = [_verdict(drill, width), _report(drill, width)]
+        if spaced and drill.passed:
+            parts.insert(1, [*_tail(drill, width), *Line(point_named(drill.point).lesson).wrap(measure)])
     elif phase is None:
         parts = [Line(_STARTING).wrap(measure)]
     else:
         parts = [Line(phase.sentence).wrap(measure)]
         if step == TAIL:
-            parts.append(_frames(drill.tail, width) if drill.backend == "jsonl" else _rows(drill.tail, width))
-        parts.append(_checks([] if step == RUN and story.running else phase.checks, measure))
-        if step == RESUME:
-            parts.append(_told(drill, measure))
-        if step == LOAD:
+            parts.append(_tail(drill, width))
+        checks = _checks([] if story.running else phase.checks, measure)
+        told = _told(drill, measure) if step == RESUME else []
+        parts += [told, checks] if all(check.ok for check in phase.checks) else [checks, told]
+        if step in (INSPECT, LOAD) and not story.refused:
             parts.append(_legend(drill, measure))
     return [row for part in parts if part for row in (*[BLANK] * spaced, *part)][spaced:]
 
@@ -40,6 +42,10 @@ def _checks(checks: Iterable[Check], width: int) -> list[Row]:
         mark, style = mark_of(ok)
         rows += Line((text, "muted" if ok else "")).wrap(width, margin=(f"{mark} ", style))
     return rows
+
+
+def _tail(drill: Drill, width: int) -> list[Row]:
+    return (_frames if drill.backend == "jsonl" else _rows)(drill.tail, width)
 
 
 def _frames(tail: Tail, width: int) -> list[Row]:
@@ -74,7 +80,7 @@ def _rows(tail: Tail, width: int) -> list[Row]:
 
 
 def _legend(drill: Drill, width: int) -> list[Row]:
-    if len(drill.loaded) <= len(drill.disk):
+    if len(drill.inspected) <= len(drill.disk):
         return []
     return Line(("marks a record that repair made, and not the agent.", "muted")).wrap(
         width, margin=("+ ", "accent")
@@ -82,11 +88,13 @@ def _legend(drill: Drill, width: int) -> list[Row]:
 
 
 def _told(drill: Drill, width: int) -> list[Row]:
-    rows = [row for text in drill.told for row in Line((text, "accent")).wrap(width, margin="  ")]
+    rows = []
+    for role, _, text in (message.partition(": ") for message in drill.told):
+        rows += Line(text).wrap(width, margin=(f"  {role:<11}", "muted"))
     return [Line(("What the model is told next", "bold")).clip(width), *rows] if rows else []
 
 
-def _report(drill: Drill, width: int) -> list[list[Row]]:
+def _verdict(drill: Drill, width: int) -> list[Row]:
     checks = [check for phase in drill.phases for check in phase.checks]
     if failed := [check for check in checks if not check.ok]:
         verdict = Line(("✗ Failed", "error bold"), f" {len(failed)} of {len(checks)} checks:")
@@ -94,6 +102,10 @@ def _report(drill: Drill, width: int) -> list[list[Row]]:
         verdict = Line(
             ("✓ Passed", "success bold"), f" all {len(checks)} checks, measured on files and processes."
         )
+    return [*verdict.wrap(width), *_checks(failed, width)]
+
+
+def _report(drill: Drill, width: int) -> list[Row]:
     lines = drill.report_lines()
     column = max(len(title) for title, _, _ in lines) + 1
     rows = []
@@ -103,4 +115,4 @@ def _report(drill: Drill, width: int) -> list[list[Row]]:
             first._replace(margin=((f"{number:>2} {title:<{column}}", "muted"), mark_of(ok), (" ", ""))),
             *rest,
         ]
-    return [[*verdict.wrap(width), *_checks(failed, width)], rows]
+    return rows

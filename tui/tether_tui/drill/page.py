@@ -31,7 +31,7 @@ class Page:
             self._step, self._skipped = self.story.step, 0
         tall = height >= _TALL
         rows = [self._heading().clip(width), self._bar().clip(width), *[BLANK] * tall]
-        if tall or self._step != REPORT:
+        if self._step != REPORT or (tall and self.story.drill.memory):
             rows += self._records(width, max(min(height // 2 - 1, height - 23 * tall), 3))
         name = STEPS[self._step].title()
         rows.append(
@@ -44,8 +44,9 @@ class Page:
         line = Line(("Drill", "bold"), ("  point ", "muted"), f"‹{drill.point}›")
         line.add("  store ", "muted").add(f"‹{drill.backend}›")
         if drill.pid:
-            fate = "killed by SIGKILL" if self._step >= KILL else "at work"
-            line.add(f"   child {drill.pid} {fate}", "muted")
+            line.add(f"   child {drill.pid}", "muted").add(
+                " killed by SIGKILL" * (self._step >= KILL), "warning"
+            )
         return line
 
     def _bar(self) -> Line:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tether_plugins.drill import Drill, Phase
+from tether_plugins.drill import Drill, Phase, Tail
 from tether_plugins.drill.result import PHASES
 from tether_tui.drill.ledger import Ledger
 from tether_tui.drill.runs import Run
@@ -35,6 +35,11 @@ class Story:
     def running(self) -> bool:
         """Whether the run is still being played back."""
         return self.step == RUN and (self.phase(RUN) is None or self._frame < len(self._frames()) - 1)
+
+    @property
+    def refused(self) -> bool:
+        """Whether the log was found damaged."""
+        return bool(self.drill.fields.get("inspect", {}).get("refused"))
 
     def phase(self, step: int) -> Phase | None:
         return next((phase for phase in self.drill.phases if phase.name == STEPS[step]), None)
@@ -71,19 +76,21 @@ class Story:
 
     def ledger(self) -> Ledger:
         drill, step = self.drill, self.step
+        edge = len(drill.disk) or self._frames()[-1][1]  # the disk is read only once the child is dead
         if step == RUN:
             frames = self._frames()
             held, saved = frames[min(self._frame, len(frames) - 1)]
-            return Ledger(drill.memory[:held], saved)
+            return Ledger(drill.memory[:held], saved, edge)
         return Ledger(
             drill.memory,
-            len(drill.disk),
+            edge,
+            edge,
             killed=True,
-            torn=_torn(drill) if step >= TAIL else "",
+            tail=drill.tail if step >= TAIL else Tail(),
             inspected=drill.inspected if step >= INSPECT else None,
             loaded=drill.loaded if step >= LOAD else None,
             resumed=drill.resumed if step >= RESUME else (),
-            refused=step >= INSPECT and not drill.inspected,
+            refused=self.refused,
         )
 
     def _reached(self) -> list[int]:
@@ -102,7 +109,3 @@ def _one_by_one(saves: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
         if next_saved != saved:
             yield next_held, next_saved
         held, saved = next_held, next_saved
-
-
-def _torn(drill: Drill) -> str:
-    return "torn" if drill.tail.torn_bytes else "undone" if drill.tail.rolled_back else ""
