@@ -132,6 +132,8 @@ class Desk:
             self._screen.views.close_all()  # or the question would wait behind them
             self._screen.set_class(len(talk.scene.log.view(TRANSCRIPT)) == 0, "-bare")
             agent.model = await choose_model(self._ctx, self._screen.dialog, problems, talk)
+            if self.talk is not talk:
+                return
             if agent.model is None:
                 self._demo = await self._ctx.use(DEMO).start()
                 talk = await self._switch_to(self._demo)

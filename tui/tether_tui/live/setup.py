@@ -13,7 +13,7 @@ from tether.llm import ModelConfig, ModelError
 from tether_plugins.demo import DEMO
 from tether_plugins.models import MODELS
 from tether_tui.paint import Line
-from tether_tui.service import CommandFailed
+from tether_tui.service import SCREEN, CommandFailed
 from tether_tui.widgets.cards import Card, Choice, Entry, Field
 from tether_tui.widgets.dialog import Dialog
 
@@ -44,7 +44,7 @@ def _tilde(path: Path, host: Host) -> str:
 async def choose_model(
     ctx: Context, dialog: Dialog, problems: Sequence[str], talk: Conversation
 ) -> ModelConfig | None:
-    """None: the user wants the demo."""
+    """None: the user wants the demo, or has left for another session by way of a view."""
     if (models := ctx.get(MODELS)) is None:
         raise UsageError("\n".join(["No model can be chosen: the `model` row is not running.", *problems]))
     setup = _Setup(ctx.use(HOST), models, dialog)
@@ -56,7 +56,7 @@ async def choose_model(
         Line(("A key in DEEPSEEK_API_KEY, ANTHROPIC_API_KEY or OPENAI_API_KEY also works.", "muted")),
     ]
     at, said = 0, list(problems)
-    while True:
+    while ctx.use(SCREEN).agent is talk.agent:
         detail = Line(("\n" + "\n".join(said), "warning")) if said else None
         menu = _Menu(*heading, options=[_WAYS[way] for way in ways], at=at, detail=detail, escape="")
         at, said = await dialog.ask(menu) or 0, list(problems)
@@ -74,6 +74,7 @@ async def choose_model(
                     await talk.call(f"/plugins new {name}")
         except (UsageError, CommandFailed) as error:
             said.append(str(error))
+    return None
 
 
 class _Menu(Choice):
