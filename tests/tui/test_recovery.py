@@ -103,7 +103,9 @@ async def test_dead_calls_say_what_is_known_of_them(tmp_path):
         folder = user.agent.session.folder
         await user.until(lambda: any(b"42th" in p.read_bytes() for p in folder.rglob("*") if p.is_file()))
         await user.ctx.get(SCREEN).open(await crashed_copy(user))
-        await user.sees("outcome unknown", "42th", "- bash  ls  not started", "┃ /continue   /replay   /rewind")
+        await user.sees(
+            "outcome unknown", "42th", "- bash  ls  not started", "┃ /continue   /replay   /rewind"
+        )
         assert "tether stopped at " in user.screen
         await user.loses("●")
 
