@@ -94,8 +94,8 @@ class Journal:
 
         async def store() -> None:
             nonlocal stored
-            lines, pause = [record.line for record in write.records], [write.pause] if write.pause else []
-            await asyncio.get_running_loop().run_in_executor(None, self._writer.write, lines, *pause)
+            lines = [record.line for record in write.records]
+            await asyncio.get_running_loop().run_in_executor(None, self._writer.write, lines, write.pause)
             stored = start + len(lines) - 1
 
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -59,7 +60,7 @@ class Library:
         return sorted(found, key=lambda entry: entry.modified, reverse=True)
 
     def find(self, reference: str | None, *, without: Collection[Listed] = ()) -> Listed:
-        """By id, unique id prefix or path. With none, this folder's newest session of our own."""
+        """By id, unique id prefix, or the path of a log or its folder. With none, this folder's newest session of our own."""
         if reference is None:
             here = (entry for entry in self.list(self._host.cwd.resolve()) if entry not in without)
             if newest := next((entry for entry in here if isinstance(entry.store, Store)), None):
@@ -67,10 +68,17 @@ class Library:
             raise UsageError(f"There is no session to continue in {self._host.cwd}.")
         known = self.list()
         matches = [entry for entry in known if entry.id == reference]
-        if not matches and (path := self._host.cwd / reference).is_file():
+        path = self._host.cwd / os.path.expanduser(reference)
+        if not matches and path.is_file():
             matches = [entry for entry in known if entry.path.samefile(path)] or [LogFiles.single(path)]
         if not matches and reference:
             matches = [entry for entry in known if entry.id.startswith((reference, f"session-{reference}"))]
+        if (
+            not matches
+            and reference
+            and (logs := sorted([*path.glob("*.jsonl"), *path.glob("*.jsonl.zstd")]))
+        ):
+            return self.find(str(logs[-1]))
         if len(matches) == 1:
             return matches[0]
         if matches:

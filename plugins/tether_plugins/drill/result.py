@@ -141,10 +141,11 @@ class Drill:
         return "\n".join([*lines, ""])
 
     def log(self) -> Log:
-        """The session as far as the drill took it."""
+        """The session as far as the drill took it. If the drill damaged it, as it was before that."""
         from tether.session import Header, Log
 
-        return Log(self.header or Header.new(""), self.resumed or self.loaded or self.inspected or self.disk)
+        records = self.resumed or self.loaded or max(self.inspected, self.disk, key=len)
+        return Log(self.header or Header.new(""), records)
 
     def save(self, folder: Path) -> Path:
         """Write the report in both forms, and the log, into `folder`, and return it. Raises OSError."""

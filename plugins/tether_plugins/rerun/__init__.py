@@ -54,6 +54,11 @@ async def rerun(
             "DSH or another program wrote this log: its prompt, tools and injected context "
             "always differ, so only the rest is compared."
         )
+    calls = (call for turn in tape.turns for step in turn.steps for call in step.calls.values())
+    if cut := sum(call.undecided for call in calls):
+        report.note(
+            f"Calls that a crash or a stop cut off have no logged verdict, and are not compared: {cut}."
+        )
     if tape.compacted:
         report.note("Compactions and other replacements in the history are not compared.")
 

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import signal
@@ -10,7 +11,9 @@ import pytest
 from tests.plugins.test_dsh import ask_dsh, needs_dsh
 from tests.server import Cut, Stall, Status
 from tests.shared import conformance
+from tether.host import Host
 from tether.testing import Say, use
+from tether_plugins.drill import run_drill
 
 
 def the_log():
@@ -197,3 +200,17 @@ def test_a_copy_of_a_log_whose_folder_is_gone_belongs_to_the_current_one(tether)
     assert "/no/such/folder is gone" in tether("run", "--resume", outside, "First", replies=["One."]).stderr
     again = tether("run", "--continue", "Second", replies=["Two."])
     assert (again.returncode, again.stderr) == (0, "")
+
+
+def test_a_saved_drill_is_checked_by_its_folder_and_says_what_it_leaves_out(tether):
+    async def save(point):
+        drill = await run_drill(Host(cwd=tether.cwd), point, "jsonl")
+        return drill, drill.save(tether.cwd / point)
+
+    done = tether("replay", asyncio.run(save("mid-tool"))[1].name, "--check")
+    assert done.returncode == 0
+    assert "not compared: 1." in done.stdout
+    damaged, folder = asyncio.run(save("corrupt-prefix"))
+    assert len(tether("log", "show", folder, "--view", "records", "--json").stdout.splitlines()) >= len(
+        damaged.disk
+    )

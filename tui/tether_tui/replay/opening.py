@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import gc
-import os
 
 from textual.app import ComposeResult
 
-from tether.host import HOST, UsageError
+from tether.host import UsageError
 from tether.kernel import Context
 from tether.session import LIBRARY, SESSIONS, TITLE, Listed, Log
 from tether.session.audit import AUDIT
@@ -40,12 +39,6 @@ class _Waiting(View):
 
 
 async def find(ctx: Context, reference: str) -> Listed:
-    """As the library finds it, or the log in a folder, such as a saved drill."""
-    reference = os.path.expanduser(reference)
-    if reference and os.path.isdir(folder := ctx.use(HOST).cwd / reference):
-        if not (logs := sorted([*folder.glob("*.jsonl"), *folder.glob("*.jsonl.zstd")])):
-            raise UsageError(f"{reference} holds no log.")
-        reference = str(logs[-1])
     try:
         return await asyncio.to_thread(ctx.use(LIBRARY).find, reference or None)
     except UsageError:
