@@ -60,7 +60,7 @@ class Library:
         return sorted(found, key=lambda entry: entry.modified, reverse=True)
 
     def find(self, reference: str | None, *, without: Collection[Listed] = ()) -> Listed:
-        """By id, unique id prefix, or the path of a log or its folder. With none, this folder's newest session of our own."""
+        """By id, id prefix, or the path of a log or its folder. With none, our newest in this folder."""
         if reference is None:
             here = (entry for entry in self.list(self._host.cwd.resolve()) if entry not in without)
             if newest := next((entry for entry in here if isinstance(entry.store, Store)), None):
@@ -83,6 +83,8 @@ class Library:
             return matches[0]
         if matches:
             raise UsageError(f"{reference} matches {len(matches)} sessions: give more of the id.")
+        if reference and path.is_dir():
+            raise UsageError(f"{reference} holds no log.")
         raise UsageError(f"{reference} is neither a session's id nor the path of a log.")
 
     def folder_of(self, header: Header) -> Path:
