@@ -301,7 +301,9 @@ async def test_an_eventful_session_replays_after_its_workspace_has_gone(tmp_path
     assert {"approval/asked", "llm/retry", "plugin:tether/recovered"} <= {each.type for each in log.records}
     shutil.rmtree(tmp_path / "work")
     report = await replay(log)
-    assert report.text() == "No divergence in 7 turns, 17 steps, 13 calls."
+    verdict, note = report.text().splitlines()
+    assert verdict == "No divergence in 7 turns, 17 steps, 13 calls."
+    assert note.endswith("are not compared: 1.")
     assert not (tmp_path / "work").exists()
 
 
