@@ -9,7 +9,7 @@ from __future__ import annotations
 import io
 import pickle
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -97,23 +97,37 @@ class Reel(Log):
         return True
 
 
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO, share: Callable[[object], int | None]) -> None:
+        super().__init__(file)
+        self._share = share
+
+    def persistent_id(self, value: object) -> int | None:
+        return self._share(value)
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: io.BytesIO, shared: Sequence[object]) -> None:
+        super().__init__(file)
+        self._shared = shared
+
+    def persistent_load(self, number: int) -> object:
+        return self._shared[number]
+
+
 class _Checkpoint:
     """A pickle that never leaves the process, and refers to what is constant instead of copying it."""
 
     def __init__(self, state: object, runs: dict[tuple[int, int], _Run]) -> None:
         self._shared: list[tuple[object, list[_Run] | None]] = []
         buffer = io.BytesIO()
-        pickler = pickle.Pickler(buffer)
-        pickler.persistent_id = partial(self._share, runs, {})  # type: ignore[method-assign]
-        pickler.dump(state)
+        _Pickler(buffer, partial(self._share, runs, {})).dump(state)
         self._pickled = buffer.getvalue()
 
     def state(self) -> Any:
         """A new one each time, which may be folded further."""
         shared = [value if runs is None else _joined(runs) for value, runs in self._shared]
-        unpickler = pickle.Unpickler(io.BytesIO(self._pickled))
-        unpickler.persistent_load = shared.__getitem__  # type: ignore[method-assign]
-        return unpickler.load()
+        return _Unpickler(io.BytesIO(self._pickled), shared).load()
 
     def _share(
         self, known: dict[tuple[int, int], _Run], met: dict[int, tuple[int, object]], value: object

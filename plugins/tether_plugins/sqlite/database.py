@@ -95,7 +95,9 @@ def _query(connection: sqlite3.Connection, query: Callable[[sqlite3.Connection],
 
 def _connect(path: Path, mode: str) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?{mode}"
-    connection = sqlite3.connect(uri, _BUSY_S, uri=True, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(
+        uri, timeout=_BUSY_S, uri=True, isolation_level=None, check_same_thread=False
+    )
     connection.text_factory = bytes  # a damaged row need not be UTF-8
     try:
         _check_identity(connection, path)
