@@ -85,6 +85,11 @@ def explain(error: ValidationError) -> str:
     )
 
 
+def fields_of(model: BaseModel) -> dict[str, Any]:
+    """What `dumps` writes of a model."""
+    return model.model_dump(by_alias=True, exclude_none=True)
+
+
 def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is not JSON")
 
@@ -94,7 +99,7 @@ def _encoder(frozen: Callable[[FrozenJson], object]) -> Callable[[object], objec
         if isinstance(value, FrozenJson):
             return frozen(value)
         if isinstance(value, BaseModel):
-            return value.model_dump(by_alias=True, exclude_none=True)
+            return fields_of(value)
         return to_jsonable_python(value)
 
     return encode

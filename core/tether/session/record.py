@@ -10,7 +10,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from tether.data import dumps, explain, loads
+from tether.data import dumps, explain, fields_of, loads
 from tether.kernel.code import constructing_module, is_built_in
 from tether.kernel.events import RECORD_NAMES
 
@@ -165,7 +165,9 @@ class RecordType(Generic[D]):
         cites: Iterable[int] = (),
     ) -> Record:
         """The data is read back from its JSON, so a live session holds just what a resumed one would."""
-        envelope: dict[str, object] = {"type": self.name, "seq": seq, "time": time, "data": data}
+        # From Python 3.12, orjson never lets go of a class that it has seen, and a plugin's must be freed.
+        fields = fields_of(data) if isinstance(data, BaseModel) else data
+        envelope: dict[str, object] = {"type": self.name, "seq": seq, "time": time, "data": fields}
         if sources := list(cites):
             envelope["sourceEventSeqs"] = sources
         if replaces:
